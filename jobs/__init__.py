@@ -1,0 +1,1 @@
+"""What Muster does: plans, submits, watches and charges jobs. No HTTP here."""

@@ -1,0 +1,43 @@
+"""A cluster's nodes and queues, as its scheduler last listed them. Zero means unknown."""
+
+from jobs.planning.plan import Frozen
+
+
+class Node(Frozen):
+    name: str
+    # False while it is down or drained. Such a node still counts toward what could ever fit.
+    up: bool = True
+    state: str = ""
+    cpus: int = 0
+    cpus_used: int = 0
+    memory_mb: int = 0
+    # None where the scheduler does not count GPUs at all.
+    gpus: int | None = 0
+    gpus_used: int = 0
+    gpu_types: tuple[str, ...] = ()
+    # Empty where the scheduler does not say, and any queue may use the node.
+    queues: tuple[str, ...] = ()
+
+    @property
+    def gpus_free(self) -> int:
+        return max((self.gpus or 0) - self.gpus_used, 0) if self.up else 0
+
+
+class Queue(Frozen):
+    name: str
+    open: bool = True
+    default: bool = False
+    max_minutes: int = 0
+
+
+class Inventory(Frozen):
+    nodes: tuple[Node, ...] = ()
+    queues: tuple[Queue, ...] = ()
+
+    @property
+    def gpus(self) -> int:
+        return sum(node.gpus or 0 for node in self.nodes)
+
+    @property
+    def gpus_free(self) -> int:
+        return sum(node.gpus_free for node in self.nodes)

@@ -1,0 +1,175 @@
+"""Which task runs on which node. The preview, the quota and the launcher read this one Plan."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from jobs.planning.modes import Mode, Role
+from jobs.planning.spec import FlagNames, JobSpec
+
+FORMAT = 1
+CPUS_A_TASK = 2
+MEMORY_MB_A_TASK = 4096
+# A between-graph worker that missed the variables' initialisation sleeps for 30 s.
+GRACE_SECONDS = 90
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Runtime(Frozen):
+    """How each node gets the Python that runs the tasks."""
+
+    name: str = ""
+    shell: Literal["bash", "csh"] = "bash"
+    setup: str = ""
+    python: str = "python3"
+    image: str = ""
+    legacy_keras: bool = False
+
+
+class Network(Frozen):
+    """How tasks reach one another at this site."""
+
+    interface: str = ""
+    host_suffix: str = ""
+    # Every node is the same machine, and its tasks talk over loopback.
+    loopback: bool = False
+
+
+class NodeSize(Frozen):
+    """The most that the defaults may ask of a node. Zero means unknown."""
+
+    cpus: int = 0
+    memory_mb: int = 0
+
+
+class Task(Frozen):
+    name: str
+    role: Role
+    index: int
+    node: int
+    gpus: int = 0
+    runs: Literal["script", "server"] = "script"
+    # The job succeeds when every deciding task has. The launcher then stops the rest.
+    decides: bool = False
+    # Its success starts the grace period of the other deciding tasks.
+    leads: bool = False
+    # Its failure is only a warning.
+    optional: bool = False
+    restarts: int = 0
+
+
+class Plan(Frozen):
+    format: int = FORMAT
+    mode: Mode
+    nodes: int
+    gpus_per_node: int
+    cpus_per_node: int
+    memory_mb: int
+    walltime_minutes: int
+    tasks: tuple[Task, ...]
+    entry: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    role_flags: FlagNames | None = None
+    unset_proxies: bool = False
+    runtime: Runtime = Runtime()
+    network: Network = Network()
+    grace_seconds: float = GRACE_SECONDS
+    startup_seconds: float = 300
+
+    @property
+    def gpus(self) -> int:
+        return self.nodes * self.gpus_per_node
+
+    @property
+    def gpu_hours(self) -> float:
+        """The cost of running to the time limit."""
+        return self.gpus * self.walltime_minutes / 60
+
+    @property
+    def most_tasks_on_a_node(self) -> int:
+        return _busiest(self.tasks)
+
+    def tasks_on(self, node: int) -> list[Task]:
+        return [task for task in self.tasks if task.node == node]
+
+
+def make_plan(
+    spec: JobSpec,
+    entry: str,
+    runtime: Runtime = Runtime(),
+    network: Network = Network(),
+    node_size: NodeSize = NodeSize(),
+) -> Plan:
+    tasks = _tasks(spec)
+    if spec.legacy_keras is not None:
+        runtime = runtime.model_copy(update={"legacy_keras": spec.legacy_keras})
+    return Plan(
+        mode=spec.mode,
+        nodes=spec.nodes,
+        gpus_per_node=spec.gpus_per_node,
+        cpus_per_node=spec.cpus_per_node or _default(CPUS_A_TASK, tasks, node_size.cpus),
+        memory_mb=spec.memory_mb or _default(MEMORY_MB_A_TASK, tasks, node_size.memory_mb),
+        walltime_minutes=spec.walltime_minutes,
+        tasks=tasks,
+        entry=entry,
+        args=tuple(spec.args),
+        env=spec.env,
+        role_flags=spec.flag_names if spec.role_flags else None,
+        unset_proxies=spec.unset_proxies,
+        runtime=runtime,
+        network=network,
+    )
+
+
+def _default(each: int, tasks: tuple[Task, ...], node_has: int) -> int:
+    wanted = each * _busiest(tasks)
+    return min(wanted, node_has or wanted)
+
+
+def _busiest(tasks: tuple[Task, ...]) -> int:
+    return max(Counter(task.node for task in tasks).values())
+
+
+def _tasks(spec: JobSpec) -> tuple[Task, ...]:
+    rules = spec.mode.rules
+    own_servers = not rules.coordinated if spec.own_servers is None else spec.own_servers
+    serving = "script" if own_servers else "server"
+    tasks = [_task(Role.CHIEF, 0, node=0, decides=True)] if rules.coordinated else []
+    tasks += _trainers(spec, runs=serving if rules.coordinated else "script")
+    for index in range(spec.ps_count):
+        tasks.append(_task(Role.PS, index, node=_quietest(spec, tasks), runs=serving))
+    if spec.evaluator:
+        tasks.append(_task(Role.EVALUATOR, 0, node=_quietest(spec, tasks), optional=True))
+    return tuple(tasks)
+
+
+def _trainers(spec: JobSpec, runs: str) -> Iterator[Task]:
+    rules = spec.mode.rules
+    places = [(Role.CHIEF, 0)] if spec.chief else []
+    places += [(Role.WORKER, index) for index in range(spec.workers - len(places))]
+    for place, (role, index) in enumerate(places):
+        yield _task(
+            role,
+            index,
+            node=place // spec.workers_per_node,
+            gpus=spec.gpus_per_node // spec.workers_per_node,
+            runs=runs,
+            decides=not rules.coordinated,
+            leads=place == 0 and rules.first_worker_leads and not spec.wait_for_all,
+            restarts=rules.worker_restarts,
+        )
+
+
+def _quietest(spec: JobSpec, tasks: list[Task]) -> int:
+    load = Counter(task.node for task in tasks)
+    return min(range(spec.nodes), key=load.__getitem__)
+
+
+def _task(role: Role, index: int, **traits: object) -> Task:
+    return Task.model_validate({"name": f"{role}-{index}", "role": role, "index": index, **traits})

@@ -1,0 +1,143 @@
+"""What the user asked for. The form, the client and the API all validate it here."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from jobs.errors import Invalid, Problem
+from jobs.planning.messages import Pattern, Text, problems_in
+from jobs.planning.modes import Mode
+
+MOST_TASKS = 512
+A_YEAR = 365 * 24 * 60
+
+Id = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Name = Annotated[Text, Field(max_length=200)]
+Path = Annotated[Text, Field(max_length=1000)]
+Argument = Annotated[Text, Field(max_length=32_000)]
+# These reach a scheduler directive, so they may hold nothing that a scheduler would parse.
+Word = Annotated[
+    str, Pattern(r"(\w[\w.@+-]{0,99})?", "Use only letters, digits and the signs . _ - + @")
+]
+Flag = Annotated[str, Pattern(r"(--?[A-Za-z][\w.-]{0,60})?", "Write a flag such as --job_name.")]
+Variable = Annotated[
+    str, Pattern(r"[A-Za-z_]\w{0,199}", "A variable's name is letters, digits and underscores.")
+]
+
+
+class FlagNames(BaseModel):
+    """The flags that carry a task's role. An empty name leaves that flag out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    job_name: Flag = "--job_name"
+    task_index: Flag = "--task_index"
+    ps_hosts: Flag = "--ps_hosts"
+    worker_hosts: Flag = "--worker_hosts"
+
+
+class JobSpec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    script: Id
+    cluster: Name
+    mode: Mode
+    lab: Name | None = None
+    environment: Name | None = None
+    script_version: Id | None = Field(None, description="The latest, if left out.")
+    entry: Path | None = Field(None, description="The file to run, if not the script's own.")
+    name: Name = ""
+
+    nodes: int = Field(1, ge=1, le=MOST_TASKS)
+    gpus_per_node: int = Field(0, ge=0, le=64)
+    workers_per_node: int = Field(1, ge=1, le=64)
+    ps: int | None = Field(None, ge=0, le=MOST_TASKS, description="1 in the modes that have one.")
+    walltime_minutes: int = Field(60, ge=1, le=A_YEAR)
+
+    args: list[Argument] = Field([], max_length=1000)
+    env: dict[Variable, Argument] = Field({}, max_length=200)
+    data_path: Path = Field("", description="A cluster folder to link into the project.")
+    data_name: Word = Field("data", description="The name of that link.")
+
+    role_flags: bool = False
+    flag_names: FlagNames = FlagNames()
+    chief: bool = Field(False, description="Between-graph: a chief takes the first worker's place.")
+    evaluator: bool = False
+    own_servers: bool | None = Field(
+        None, description="Run the script on every role. By default only between-graph does."
+    )
+    wait_for_all: bool = Field(False, description="Between-graph: never stop a slow worker.")
+    legacy_keras: bool | None = Field(None, description="As the environment says, if left out.")
+    unset_proxies: bool = False
+    auto_resume: int = Field(0, ge=0, le=100, description="How many times to resume by itself.")
+
+    queue: Word = ""
+    charge_account: Word = ""
+    qos: Word = ""
+    gpu_type: Word = ""
+    cpus_per_node: int | None = Field(None, ge=1, le=4096)
+    memory_mb: int | None = Field(None, ge=16, le=64 * 1024**2, description="For each node.")
+    exclusive: bool = False
+    directives: list[Name] = Field([], max_length=20)
+
+    @property
+    def workers(self) -> int:
+        return self.nodes * self.workers_per_node
+
+    @property
+    def ps_count(self) -> int:
+        return int(self.mode.rules.has_ps) if self.ps is None else self.ps
+
+
+def read_spec(data: Mapping[str, Any]) -> JobSpec:
+    """Raise Invalid, with a problem for each field at fault, unless `data` makes sense."""
+    try:
+        spec = JobSpec.model_validate(data)
+    except ValidationError as error:
+        raise Invalid(*problems_in(error.errors())) from None
+    if problems := [*_role_problems(spec), *_size_problems(spec), *_text_problems(spec)]:
+        raise Invalid(*problems)
+    return spec
+
+
+def _role_problems(spec: JobSpec) -> Iterator[Problem]:
+    rules = spec.mode.rules
+    if spec.ps_count and not rules.has_ps:
+        yield Problem(
+            "ps",
+            f"A {spec.mode} job has no parameter servers. "
+            "Set the count to 0, or choose the parameter-server mode.",
+        )
+    if rules.has_ps and not spec.ps_count:
+        yield Problem("ps", f"A {spec.mode} job needs at least one parameter server.")
+    if spec.chief and spec.mode is not Mode.BETWEEN_GRAPH:
+        yield Problem("chief", "A chief is a choice only in between-graph mode.")
+    elif spec.chief and spec.workers < 2:
+        yield Problem("chief", "The chief takes a worker's place, so ask for at least two workers.")
+
+
+def _size_problems(spec: JobSpec) -> Iterator[Problem]:
+    if spec.mode is Mode.SINGLE and spec.workers > 1:
+        yield Problem(
+            "nodes" if spec.nodes > 1 else "workers_per_node",
+            "A single job is one process on one node. Choose another mode to use more.",
+        )
+    elif spec.gpus_per_node % spec.workers_per_node:
+        yield Problem(
+            "gpus_per_node",
+            f"{spec.workers_per_node} workers cannot split this many GPUs evenly. "
+            f"Ask for a multiple of {spec.workers_per_node}.",
+        )
+    if (tasks := spec.workers + spec.ps_count) > MOST_TASKS:
+        yield Problem("nodes", f"That makes {tasks} tasks, and a job can have {MOST_TASKS}.")
+
+
+def _text_problems(spec: JobSpec) -> Iterator[Problem]:
+    for name in spec.env:
+        if name in ("TF_CONFIG", "CUDA_VISIBLE_DEVICES") or name.startswith("MUSTER_"):
+            yield Problem("env", f"Muster sets {name} for each task. Remove it here.")
+    if spec.data_path and not spec.data_path.startswith(("/", "~/")):
+        yield Problem("data_path", "Give the folder's full path, starting with / or ~/.")
+    if spec.data_path and not spec.data_name:
+        yield Problem("data_name", "Name the link that the script will open, such as data.")
