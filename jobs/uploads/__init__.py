@@ -1,0 +1,1 @@
+"""Code that people bring: reading it, checking it without running it, and keeping versions."""
