@@ -1,0 +1,1 @@
+"""The portal's copies of the logs, and how they are read."""

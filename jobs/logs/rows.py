@@ -1,0 +1,123 @@
+"""A copy cut into rows, from any place and in either direction, with work that ignores its size.
+
+A row is a line, or a piece of a very long one. Where a long line is cut depends only on the bytes
+just before the cut, so every reader agrees on it, and a row's offset is a lasting address.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from jobs.logs import terminal
+from jobs.logs.store import Copy, Extent
+
+# A line is cut at the end of each aligned block that holds no newline.
+BLOCK = terminal.MAX_COLUMNS // 2
+CHUNK = 4 * BLOCK
+
+
+class Ending(Enum):
+    LINE = "line"
+    # The line goes on in the next row.
+    CUT = "cut"
+    # The next row draws over this one, as a progress bar does.
+    REDRAWN = "redrawn"
+    # The copy ends here for now.
+    OPEN = "open"
+    # These bytes are not in the copy.
+    GAP = "gap"
+
+
+@dataclass(frozen=True)
+class Row:
+    start: int
+    end: int
+    data: bytes
+    ending: Ending
+
+    @cached_property
+    def spans(self) -> list[terminal.Span]:
+        return terminal.spans(self.data)
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+
+def forwards(copy: Copy, start: int = 0) -> Iterator[Row]:
+    """The rows from `start`, which is where a row starts, to the copy's present end."""
+    for stretch in (held := copy.held):
+        if start < stretch.start:
+            yield Row(start, stretch.start, b"", Ending.GAP)
+            start = stretch.start
+        last = Ending.OPEN if stretch is held[-1] else Ending.LINE
+        for row in _cut(copy, start, stretch.end, last):
+            yield row
+            start = row.end
+
+
+def backwards(copy: Copy, end: int) -> Iterator[Row]:
+    """The rows that start before `end`, the last one first."""
+    end = min(end, copy.size)
+    while end > 0:
+        start = row_start(copy, max(end - BLOCK, 0))
+        rows = []
+        for row in forwards(copy, start):
+            rows.append(row)
+            if row.end >= end:
+                break
+        yield from reversed(rows)
+        end = start
+
+
+def row_start(copy: Copy, offset: int) -> int:
+    """Where the row that holds `offset` starts. At the copy's end, where its next byte will go."""
+    begun = [stretch for stretch in copy.held if stretch.start <= offset]
+    stretch = begun[-1] if begun else Extent(0, 0)
+    if offset >= stretch.end and stretch.end < copy.size:
+        return stretch.end
+    offset = min(offset, stretch.end)
+    start = _known_start(copy, stretch, offset)
+    for row in _cut(copy, start, stretch.end, Ending.OPEN):
+        if row.end > offset or row.ending is Ending.OPEN:
+            break
+        start = row.end
+    return start
+
+
+def _known_start(copy: Copy, stretch: Extent, offset: int) -> int:
+    first = max((offset // BLOCK - 2) * BLOCK, stretch.start)
+    data = copy.read(first, offset)
+    if b"\n" in data:
+        return first + data.rindex(b"\n") + 1
+    if first == stretch.start or len(data) <= BLOCK:
+        return first
+    return first + _cut_near(data, BLOCK)[0]
+
+
+def _cut(copy: Copy, start: int, end: int, last: Ending) -> Iterator[Row]:
+    base, data = start, b""
+    while start < end:
+        limit = (-(-start // BLOCK) + 1) * BLOCK
+        if base + len(data) < min(limit + 1, end):
+            base, data = start, copy.read(start, min(start + CHUNK, end))
+            if not data:  # the cap dropped it a moment ago
+                return
+        if (newline := data.find(b"\n", start - base, limit - base)) >= 0:
+            stop, ending = newline + 1, Ending.LINE
+        elif limit < base + len(data):
+            stop, ending = _cut_near(data, limit - base)
+        else:
+            stop, ending = len(data), last
+        yield Row(start, base + stop, data[start - base : stop], ending)
+        start = base + stop
+
+
+def _cut_near(data: bytes, limit: int) -> tuple[int, Ending]:
+    """Cut before a progress bar's last redraw, or else between two characters."""
+    redraw = data.rfind(b"\r", limit - BLOCK // 2, limit - BLOCK // 8)
+    if redraw >= 0:
+        return redraw, Ending.REDRAWN
+    between = (stop for stop in range(limit, limit - 4, -1) if data[stop] & 0xC0 != 0x80)
+    return next(between, limit), Ending.CUT
