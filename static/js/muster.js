@@ -1,0 +1,6 @@
+// What every page does. A page's own behaviour is in a module named after it.
+import "./confirm.js";
+import "./connection.js";
+import "./copy.js";
+import "./menus.js";
+import "./times.js";
