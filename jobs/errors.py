@@ -19,3 +19,11 @@ class Invalid(Exception):
 
 def invalid(field: str, message: str) -> Invalid:
     return Invalid(Problem(field, message))
+
+
+class NotFound(Exception):
+    """It does not exist, or this person may not know that it does."""
+
+
+class Forbidden(Exception):
+    """This person may see it, but may not do that to it."""

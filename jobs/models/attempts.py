@@ -1,0 +1,139 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from jobs.logs.store import AttemptLogs
+from jobs.models.jobs import Job
+from jobs.models.labs import User
+from jobs.models.states import State
+from jobs.planning.plan import Task
+from jobs.schedulers.base import Phase
+
+
+@dataclass(frozen=True)
+class LiveTask:
+    name: str
+    role: str
+    index: int
+    gpus: int
+    # pending, running, succeeded, failed or stopped
+    state: str
+    host: str | None
+    exit_code: int | None
+    restarts: int
+
+
+class Attempt(models.Model):
+    """One stay on the cluster. A requeue or a resume begins another. Times are the portal's."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
+    number = models.PositiveIntegerField()
+    # The scheduler's name for it. A requeued attempt keeps the name and id of the one before.
+    token = models.CharField(max_length=20)
+    batch_script = models.TextField(blank=True)
+    created = models.DateTimeField(default=timezone.now)
+
+    # From leaving the portal's waiting line until it is settled.
+    is_open = models.BooleanField(default=False)
+    submit_tries = models.PositiveIntegerField(default=0)
+    submitted_at = models.DateTimeField(null=True, blank=True)
+    cancel_asked_at = models.DateTimeField(null=True, blank=True)
+    cancel_sent_at = models.DateTimeField(null=True, blank=True)
+    cancelled_by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
+    cancel_reason = models.TextField(blank=True)
+
+    # The scheduler's word. The reason is in its own words, and the explanation in plain ones.
+    scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)
+    phase = models.CharField(max_length=20, blank=True)
+    scheduler_reason = models.TextField(blank=True)
+    explanation = models.TextField(blank=True)
+    expected_start = models.DateTimeField(null=True, blank=True)
+    scheduler_started = models.DateTimeField(null=True, blank=True)
+    scheduler_ended = models.DateTimeField(null=True, blank=True)
+    seen_running_at = models.DateTimeField(null=True, blank=True)
+    # Good polls in a row that did not list it, and the first that showed it over or gone.
+    missed_polls = models.PositiveIntegerField(default=0)
+    left_at = models.DateTimeField(null=True, blank=True)
+
+    # The run folder's word: its status files, checked, by their names without ".json".
+    records = models.JSONField(default=dict, blank=True)
+    is_followed = models.BooleanField(default=False)
+    # When a reading of the whole folder last began, once it had left the queue.
+    read_at = models.DateTimeField(null=True, blank=True)
+    folder_missing = models.BooleanField(default=False)
+    logs_complete = models.BooleanField(default=False)
+
+    # As the portal saw it start and end. `outcome` is a final state, or "requeued".
+    started = models.DateTimeField(null=True, blank=True)
+    ended = models.DateTimeField(null=True, blank=True)
+    outcome = models.CharField(max_length=12, blank=True)
+    # Its time on the nodes, fixed as it is settled. Null if it never ran.
+    ran_from = models.DateTimeField(null=True, blank=True)
+    ran_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["job", "number"], name="one_attempt")]
+        indexes = [
+            models.Index(fields=["job"], condition=models.Q(is_open=True), name="open_attempts"),
+            models.Index(
+                fields=["job"], condition=models.Q(is_followed=True), name="followed_attempts"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Attempt {self.number} of job {self.job_id}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.job.run_folder}/attempts/{self.number}"
+
+    @property
+    def logs(self) -> AttemptLogs:
+        folder = Path(settings.MUSTER_DATA, "logs", str(self.job_id), str(self.number))
+        return AttemptLogs(folder, settings.MUSTER_LOG_CAP)
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        verdict: dict[str, Any] | None = self.records.get("verdict")
+        return verdict
+
+    @property
+    def heartbeats(self) -> list[dict[str, Any]]:
+        """The latest from each node."""
+        return [record for name, record in self.records.items() if name.startswith("heartbeat-")]
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.phase == Phase.STUCK and not self.ended
+
+    @property
+    def gpu_hours(self) -> float:
+        if not (self.ran_from and self.ran_until):
+            return 0.0
+        return self.job.gpus * (self.ran_until - self.ran_from).total_seconds() / 3600
+
+    @property
+    def tasks(self) -> list[LiveTask]:
+        return [self._live(task) for task in self.job.plan.tasks]
+
+    def _live(self, task: Task) -> LiveTask:
+        record = self.records.get(f"task-{task.name}", {})
+        host = record.get("host") or self.records.get(f"node-{task.node}", {}).get("host")
+        state, exit_code = record.get("state", "pending"), None
+        if state == "exited" and not self._stopped_by_cancel(record):
+            exit_code = record["exit_code"]
+            state = "succeeded" if exit_code == 0 else "failed"
+        elif state == "exited" or (state == "running" and self.ended):
+            state = "stopped"
+        restarts = record.get("restarts", 0)
+        return LiveTask(
+            task.name, task.role, task.index, task.gpus, state, host, exit_code, restarts
+        )
+
+    def _stopped_by_cancel(self, record: dict[str, Any]) -> bool:
+        return self.outcome == State.CANCELLED and (record["exit_code"] or 0) < 0

@@ -1,0 +1,150 @@
+from datetime import UTC, datetime, timedelta
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from jobs.models.labs import User
+from jobs.planning.inventory import Inventory
+from jobs.planning.plan import Network
+from jobs.schedulers import SCHEDULERS
+from jobs.schedulers.base import Scheduler
+
+
+class Cluster(models.Model):
+    name = models.SlugField(max_length=60, unique=True)
+    # A key of SCHEDULERS. Blank while a new cluster waits to be detected.
+    scheduler_key = models.CharField(max_length=20, blank=True)
+    scheduler_options = models.JSONField(default=dict, blank=True)
+    bin_dir = models.CharField(max_length=500, blank=True)
+    run_root = models.CharField(max_length=500, default="~/muster")
+    poll_seconds = models.FloatField(default=30)
+    # How late the shared file system may show what a node wrote.
+    file_wait_seconds = models.FloatField(default=90)
+    startup_seconds = models.FloatField(default=300)
+    interface = models.CharField(max_length=60, blank=True)
+    host_suffix = models.CharField(max_length=200, blank=True)
+
+    # This computer, without SSH. Only the demo allows it.
+    is_local = models.BooleanField(default=False)
+    host = models.CharField(max_length=255, blank=True)
+    port = models.PositiveIntegerField(default=22)
+    jump_host = models.CharField(max_length=255, blank=True)
+    jump_port = models.PositiveIntegerField(default=22)
+    # Pinned keys, as "TYPE BASE64", and the last unpinned one that each host showed.
+    host_keys = models.JSONField(default=list, blank=True)
+    jump_host_keys = models.JSONField(default=list, blank=True)
+    offered_host_key = models.TextField(blank=True)
+    offered_jump_host_key = models.TextField(blank=True)
+    # Members may answer the login's own prompts in the browser.
+    allow_prompts = models.BooleanField(default=False)
+
+    paused = models.BooleanField(default=False)
+    notice = models.CharField(max_length=500, blank=True)
+    inventory_data = models.JSONField(default=dict, blank=True)
+    inventory_at = models.DateTimeField(null=True, blank=True)
+    inventory_due = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("cluster", args=[self.name])
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return SCHEDULERS[self.scheduler_key](self.scheduler_options)
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory.model_validate(self.inventory_data)
+
+    @property
+    def network(self) -> Network:
+        loopback = self.scheduler.single_host
+        return Network(interface=self.interface, host_suffix=self.host_suffix, loopback=loopback)
+
+    @property
+    def poll_interval(self) -> timedelta:
+        return timedelta(seconds=self.poll_seconds)
+
+    def account_of(self, user: User) -> "Account | None":
+        """The cluster's shared account if it has one, or else this person's own."""
+        accounts = self.accounts.filter(models.Q(user=user) | models.Q(user=None))
+        return accounts.order_by(models.F("user").asc(nulls_first=True)).first()
+
+
+class Condition(models.TextChoices):
+    """How an account's connection stands. Only FINE and UNREACHABLE are tried unasked."""
+
+    NEW = "new", "Not connected yet"
+    FINE = "fine", "Connected"
+    UNREACHABLE = "unreachable", "Cluster unreachable"
+    SIGN_IN_NEEDED = "sign_in_needed", "Sign-in needed"
+    UNKNOWN_HOST_KEY = "unknown_host_key", "Unknown host key"
+
+
+class AccountQuerySet(models.QuerySet["Account"]):
+    def worth_trying(self) -> "AccountQuerySet":
+        rested = models.Q(condition=Condition.UNREACHABLE, retry_at__lte=timezone.now())
+        return self.filter(models.Q(condition=Condition.FINE) | rested)
+
+    def try_again(self) -> int:
+        """Allow one more login, because a person has asked for something."""
+        return self.exclude(condition=Condition.FINE).update(
+            condition=Condition.FINE, problem="", failures=0, poll_due=timezone.now()
+        )
+
+
+class Account(models.Model):
+    """A login on a cluster, with its own key. With no user, it is shared by everyone there."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="accounts")
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="accounts")
+    login = models.CharField(max_length=100)
+    jump_login = models.CharField(max_length=100, blank=True)
+    charge_account = models.CharField(max_length=100, blank=True)
+    public_key = models.TextField(blank=True)
+    encrypted_key = models.TextField(blank=True)
+    certificate = models.TextField(blank=True)
+
+    condition = models.CharField(max_length=20, choices=Condition, default=Condition.NEW)
+    problem = models.TextField(blank=True)
+    failures = models.PositiveIntegerField(default=0)
+    retry_at = models.DateTimeField(default=timezone.now)
+    connected_at = models.DateTimeField(null=True, blank=True)
+    home = models.CharField(max_length=1000, blank=True)
+    # Seconds by which the cluster's clock is ahead of the portal's.
+    clock_offset = models.FloatField(default=0)
+
+    polled_at = models.DateTimeField(null=True, blank=True)
+    poll_due = models.DateTimeField(default=timezone.now)
+    # Why the last poll proved nothing, though the login node answered.
+    poll_problem = models.TextField(blank=True)
+    # Jobs that the portal did not submit: {id, name, phase, gpus, started}.
+    outside_jobs = models.JSONField(default=list, blank=True)
+
+    objects = AccountQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "user"], name="one_account"),
+            models.UniqueConstraint(
+                fields=["cluster"], condition=models.Q(user=None), name="one_shared_account"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.login}@{self.cluster}"
+
+    def expand(self, path: str) -> str:
+        """The full form of a path that starts with ~, or is relative to the home folder."""
+        if path.startswith("/"):
+            return path
+        return f"{self.home or '~'}/{path.removeprefix('~').lstrip('/')}".rstrip("/")
+
+    def portal_time(self, cluster_time: float) -> datetime:
+        return datetime.fromtimestamp(cluster_time - self.clock_offset, UTC)

@@ -1,0 +1,75 @@
+from django.db import models
+
+from jobs.models.clusters import Cluster
+from jobs.models.labs import User
+from jobs.planning.plan import Runtime
+
+RECIPE = {"shell": "bash", "setup": "", "python": "python3", "image": "", "legacy_keras": False}
+
+
+class Environment(models.Model):
+    """A named way to get TensorFlow on a cluster. With no owner, it is published to everyone."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="environments")
+    owner = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    name = models.CharField(max_length=60)
+    archived = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "owner", "name"], name="one_environment"),
+            models.UniqueConstraint(
+                fields=["cluster", "name"],
+                condition=models.Q(owner=None),
+                name="one_published_environment",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def latest(self) -> "EnvironmentVersion":
+        return max(self.versions.all(), key=lambda version: version.number)
+
+    def revise(self, by: User | None = None, **recipe: str | bool) -> "EnvironmentVersion":
+        """The version with this recipe: the latest if nothing differs, or else a new one."""
+        recipe = {**RECIPE, **recipe}
+        last = self.versions.order_by("number").last()
+        if last and all(getattr(last, name) == value for name, value in recipe.items()):
+            return last
+        return self.versions.create(number=last.number + 1 if last else 1, author=by, **recipe)
+
+
+class EnvironmentVersion(models.Model):
+    """Its recipe never changes, since it runs in other people's accounts."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    author = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    created = models.DateTimeField(auto_now_add=True)
+
+    shell = models.CharField(max_length=4, choices=[("bash", "bash"), ("csh", "csh")])
+    setup = models.TextField(blank=True)
+    python = models.CharField(max_length=1000)
+    image = models.CharField(max_length=1000, blank=True)
+    legacy_keras = models.BooleanField(default=False)
+
+    # What "Check" found: the versions of python, tensorflow, keras and tf_keras.
+    found = models.JSONField(default=dict, blank=True)
+    checked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["environment", "number"], name="one_environment_version"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.environment} v{self.number}"
+
+    @property
+    def runtime(self) -> Runtime:
+        return Runtime(name=self.environment.name, **{name: getattr(self, name) for name in RECIPE})

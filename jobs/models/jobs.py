@@ -1,0 +1,175 @@
+import secrets
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from jobs.models import wording
+from jobs.models.clusters import Account, Cluster
+from jobs.models.environments import EnvironmentVersion
+from jobs.models.labs import Lab, User
+from jobs.models.scripts import ScriptVersion
+from jobs.models.states import ACTIVE, Reason, State
+from jobs.planning.plan import Plan
+from jobs.planning.spec import JobSpec
+
+if TYPE_CHECKING:
+    from jobs.models.attempts import Attempt
+
+
+def new_token() -> str:
+    # With an attempt's number added, it still fits the 15 characters that an old PBS allows.
+    return f"m{secrets.token_hex(5)}"
+
+
+class Sweep(models.Model):
+    """Jobs that differ only in the values of some arguments."""
+
+    name = models.CharField(max_length=200)
+    owner = models.ForeignKey(User, models.PROTECT, related_name="sweeps")
+    lab = models.ForeignKey(Lab, models.PROTECT, related_name="sweeps")
+    # Each argument's values, by its flag.
+    grid = models.JSONField(default=dict)
+    at_once = models.PositiveIntegerField()
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweep", args=[self.pk])
+
+
+class Preset(models.Model):
+    """A filled-in form, saved for a lab."""
+
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="presets")
+    name = models.CharField(max_length=200)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    spec_data = models.JSONField()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["lab", "name"], name="one_preset")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def active(self) -> "JobQuerySet":
+        return self.filter(state__in=ACTIVE)
+
+    def for_display(self) -> "JobQuerySet":
+        """With all that a summary needs, in one query."""
+        related = self.select_related("owner", "lab", "cluster", "account", "current")
+        return related.defer("cluster__inventory_data", "account__outside_jobs")
+
+
+class Job(models.Model):
+    name = models.CharField(max_length=200)
+    token = models.CharField(max_length=20, unique=True, default=new_token)
+    owner = models.ForeignKey(User, models.PROTECT, related_name="jobs")
+    lab = models.ForeignKey(Lab, models.PROTECT, related_name="jobs")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="jobs")
+    account = models.ForeignKey(Account, models.PROTECT, related_name="jobs")
+    script_version = models.ForeignKey(ScriptVersion, models.PROTECT, related_name="jobs")
+    environment_version = models.ForeignKey(
+        EnvironmentVersion, models.PROTECT, null=True, blank=True, related_name="jobs"
+    )
+    sweep = models.ForeignKey(Sweep, models.PROTECT, null=True, blank=True, related_name="jobs")
+    idempotency_key = models.CharField(max_length=255, blank=True)
+
+    spec_data = models.JSONField()
+    plan_data = models.JSONField()
+    gpus = models.PositiveIntegerField()
+    walltime_minutes = models.PositiveIntegerField()
+    run_folder = models.CharField(max_length=2000, blank=True)
+    files_deleted = models.BooleanField(default=False)
+
+    # Only jobs.lifecycle.states changes these.
+    state = models.CharField(max_length=12, choices=State, default=State.WAITING, db_index=True)
+    reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    current = models.ForeignKey("Attempt", models.SET_NULL, null=True, related_name="+")
+    created = models.DateTimeField(default=timezone.now)
+    started = models.DateTimeField(null=True, blank=True)
+    ended = models.DateTimeField(null=True, blank=True)
+
+    # Why it is held in the portal, as a sentence.
+    waiting_for = models.TextField(blank=True)
+    automatic_resumes = models.PositiveIntegerField(default=0)
+    # The charge over all attempts. Null until the last one is settled.
+    gpu_hours = models.FloatField(null=True, blank=True)
+    # {task, message, fix, lines, changes}
+    diagnosis = models.JSONField(null=True, blank=True)
+    # Sentences, by a key that keeps each from being said twice.
+    warnings = models.JSONField(default=dict, blank=True)
+    progress = models.JSONField(default=dict, blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["lab", "-id"], name="job_by_lab"),
+            models.Index(fields=["owner", "-id"], name="job_by_owner"),
+            models.Index(fields=["owner", "-ended"], name="job_by_ending"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "idempotency_key"],
+                condition=~models.Q(idempotency_key=""),
+                name="one_job_a_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @cached_property
+    def spec(self) -> JobSpec:
+        return JobSpec.model_validate(self.spec_data)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate(self.plan_data)
+
+    @property
+    def attempt(self) -> "Attempt":
+        """The latest one. A job is created together with its first."""
+        assert self.current
+        self.current.job = self
+        return self.current
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def summary(self) -> str:
+        return wording.summary(self)
+
+    @property
+    def conditions(self) -> list[wording.Note]:
+        return wording.conditions(self)
+
+
+class Event(models.Model):
+    """A line of a job's history. `state` is set where the job moved to it."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="events")
+    attempt_number = models.PositiveIntegerField()
+    at = models.DateTimeField(default=timezone.now)
+    state = models.CharField(max_length=12, choices=State, blank=True)
+    message = models.TextField(blank=True)
+    by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.message or self.state

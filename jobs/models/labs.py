@@ -1,0 +1,40 @@
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+from django.urls import reverse
+
+
+class User(AbstractUser):
+    @property
+    def is_site_admin(self) -> bool:
+        return self.is_superuser
+
+
+class Lab(models.Model):
+    name = models.SlugField(max_length=60, unique=True)
+    members = models.ManyToManyField(User, through="Membership", related_name="labs")
+    clusters = models.ManyToManyField("Cluster", blank=True, related_name="labs")
+    paused = models.BooleanField(default=False)
+    notice = models.CharField(max_length=500, blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("lab", args=[self.name])
+
+
+class Membership(models.Model):
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    is_admin = models.BooleanField(default=False)
+    joined = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["lab", "user"], name="one_membership")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.lab}"

@@ -1,0 +1,122 @@
+"""A job's state, in words for a person."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from django.utils import timezone
+
+from jobs.models.clusters import Condition
+from jobs.models.states import Reason, State
+from jobs.planning.values import format_minutes
+
+if TYPE_CHECKING:
+    from jobs.models.attempts import Attempt
+    from jobs.models.jobs import Job
+
+CONNECTION_ADVICE = {
+    Condition.UNREACHABLE: "Muster cannot reach {cluster} and keeps trying.",
+    Condition.SIGN_IN_NEEDED: "{cluster} refused the login. Connect again on the Clusters page.",
+    Condition.NEW: "Connect the account for {cluster} on the Clusters page.",
+    Condition.UNKNOWN_HOST_KEY: "{cluster} showed a host key that a site admin must approve.",
+}
+
+
+class Note(NamedTuple):
+    """Something shown beside the state, which does not change it."""
+
+    key: str
+    label: str
+    message: str
+
+
+def summary(job: "Job") -> str:
+    if not job.is_active:
+        return _ending(job)
+    trouble = [f"{note.label}: {note.message}" for note in _connection(job)]
+    return " ".join([_under_way(job), *trouble])
+
+
+def conditions(job: "Job") -> list[Note]:
+    if not job.is_active:
+        return []
+    notes = _connection(job)
+    if job.attempt.is_stuck:
+        notes.append(Note("needs_attention", "Needs attention", _queue_reason(job.attempt)))
+    return notes
+
+
+def _connection(job: "Job") -> list[Note]:
+    condition = Condition(job.account.condition)
+    if advice := CONNECTION_ADVICE.get(condition):
+        return [Note(condition.value, condition.label, advice.format(cluster=job.cluster))]
+    if job.account.poll_problem and job.state != State.WAITING:
+        message = f"The scheduler on {job.cluster} is not answering, and Muster keeps asking."
+        return [Note(Condition.UNREACHABLE.value, Condition.UNREACHABLE.label, message)]
+    return []
+
+
+def _under_way(job: "Job") -> str:
+    attempt = job.attempt
+    if attempt.cancel_asked_at:
+        return f"Cancelling: waiting for {job.cluster} to stop it."
+    if job.state == State.WAITING:
+        return job.waiting_for or "Waiting for its turn in the portal."
+    if job.state == State.SUBMITTING:
+        doubtful = attempt.missed_polls or attempt.scheduler_reason
+        return f"{'Confirming the submission' if doubtful else 'Submitting'} to {job.cluster}."
+    if attempt.left_at or attempt.verdict:
+        return "Finishing: reading its last logs and records."
+    if attempt.is_stuck:
+        return f"Needs attention: {_queue_reason(attempt)}"
+    if job.state == State.QUEUED:
+        return _queue_reason(attempt)
+    if not any(name.startswith("task-") for name in attempt.records):
+        return f"Setting up the environment on {_size(job)}."
+    return f"Running on {_size(job)}."
+
+
+def _queue_reason(attempt: "Attempt") -> str:
+    sentence = attempt.explanation.rstrip(".") or f"Queued on {attempt.job.cluster}"
+    if attempt.expected_start and (wait := attempt.expected_start - timezone.now()).days >= 0:
+        sentence += f", expected to start in about {_span(max(wait.total_seconds(), 60))}"
+    if attempt.scheduler_reason and attempt.scheduler_reason not in sentence:
+        sentence += f" ({attempt.scheduler_reason})"
+    return f"{sentence}."
+
+
+def _ending(job: "Job") -> str:
+    if job.state == State.SUCCEEDED:
+        attempt = job.attempt
+        began, ended = attempt.ran_from or attempt.started, attempt.ran_until or attempt.ended
+        took = f" in {_span((ended - began).total_seconds())}" if began and ended else ""
+        return f"Succeeded{took} on {_size(job)}."
+    if job.state == State.CANCELLED:
+        return _cancelled(job.attempt)
+    if job.diagnosis:
+        return str(job.diagnosis["message"])
+    if job.state == State.TIMED_OUT:
+        return f"Stopped at its time limit of {format_minutes(job.walltime_minutes)}."
+    if job.state == State.LOST:
+        return "Lost: it left the queue with no record of how it ended."
+    return f"Failed because {Reason(job.reason or Reason.TASK).label}."
+
+
+def _cancelled(attempt: "Attempt") -> str:
+    if not attempt.cancel_asked_at:
+        return "Cancelled on the cluster, from outside Muster."
+    if attempt.cancel_reason:
+        return f"Cancelled: {attempt.cancel_reason.rstrip('.')}."
+    by_owner = attempt.cancelled_by_id == attempt.job.owner_id
+    return f"Cancelled by {attempt.job.owner if by_owner else 'an admin'}."
+
+
+def _size(job: "Job") -> str:
+    nodes = _count(job.plan_data["nodes"], "node")
+    return f"{nodes} with {_count(job.gpus, 'GPU')}" if job.gpus else nodes
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _span(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s" if seconds < 60 else format_minutes(round(seconds / 60))

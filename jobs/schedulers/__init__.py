@@ -1,0 +1,3 @@
+from jobs.schedulers.base import Scheduler
+
+SCHEDULERS: dict[str, type[Scheduler]] = {}

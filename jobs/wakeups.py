@@ -1,0 +1,153 @@
+"""Hints that something changed: within one process, or between processes through Redis.
+
+A hint can be lost, so whoever listens must also look for itself now and then.
+"""
+
+import asyncio
+import hashlib
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import redis
+from django.conf import settings
+from django.db import transaction
+
+from jobs.models import Job
+
+Listener = Callable[[str, str], None]
+
+# Someone's membership, token or sign-in has ended. The message is the user's id.
+ACCESS = "access"
+# The messages on a job's topic: its rows have changed, or its logs have grown.
+CHANGED, LOGGED = "changed", "logged"
+WATCH_LASTS_SECONDS = 12
+
+logger = logging.getLogger(__name__)
+_listeners: dict[str, set[Listener]] = defaultdict(set)
+_watched_at: dict[int, float] = {}
+_lock = threading.Lock()
+
+
+def job_topic(job_id: int) -> str:
+    return f"job:{job_id}"
+
+
+def account_topic(account_id: int) -> str:
+    """For an account's follower. The message is CHANGED, or the id of a job that is watched."""
+    return f"account:{account_id}"
+
+
+def publish(topic: str, message: str = CHANGED) -> None:
+    if not settings.REDIS_URL:
+        _deliver(topic, message)
+        return
+    try:
+        _redis().publish(_prefix() + topic, message)
+    except redis.RedisError as error:
+        logger.debug("A wake-up was dropped: %s", error)
+
+
+def publish_on_commit(topic: str, message: str = CHANGED) -> None:
+    transaction.on_commit(lambda: publish(topic, message))
+
+
+def watch(job: Job) -> None:
+    """Have this job followed at the fast pace, for the next WATCH_LASTS_SECONDS."""
+    now = time.monotonic()
+    if now - _watched_at.get(job.pk, -WATCH_LASTS_SECONDS) > 1:
+        if len(_watched_at) > 10_000:
+            _watched_at.clear()
+        _watched_at[job.pk] = now
+        publish(account_topic(job.account_id), str(job.pk))
+
+
+@contextmanager
+def listening(listener: Listener, *topics: str) -> Iterator[None]:
+    """Call `listener(topic, message)` from some other thread. It must return at once."""
+    with _lock:
+        if settings.REDIS_URL:
+            _subscribed()
+        for topic in topics:
+            _listeners[topic].add(listener)
+    try:
+        yield
+    finally:
+        with _lock:
+            for topic in topics:
+                _listeners[topic].discard(listener)
+                if not _listeners[topic]:
+                    del _listeners[topic]
+
+
+class Inbox:
+    """A listener for a coroutine: `with listening(inbox := Inbox(), ...)`, then `inbox.wait`."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._arrived = asyncio.Event()
+        self._hints: set[tuple[str, str]] = set()
+
+    def __call__(self, topic: str, message: str) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._add, topic, message)
+
+    async def wait(self, seconds: float) -> set[tuple[str, str]]:
+        """The (topic, message) pairs since the last call. Empty if none came in time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._arrived.wait()
+        self._arrived.clear()
+        hints, self._hints = self._hints, set()
+        return hints
+
+    def _add(self, topic: str, message: str) -> None:
+        self._hints.add((topic, message))
+        self._arrived.set()
+
+
+def _deliver(topic: str, message: str) -> None:
+    with _lock:
+        listeners = list(_listeners.get(topic, ()))
+    for listener in listeners:
+        listener(topic, message)
+
+
+@cache
+def _redis() -> redis.Redis:
+    return redis.Redis.from_url(
+        settings.REDIS_URL,
+        decode_responses=True,
+        socket_timeout=2,
+        socket_connect_timeout=1,
+        socket_keepalive=True,
+    )
+
+
+@cache
+def _prefix() -> str:
+    # Channels ignore the database number, and two portals may share a Redis.
+    return f"muster:{hashlib.sha256(settings.SECRET_KEY.encode()).hexdigest()[:8]}:"
+
+
+@cache
+def _subscribed() -> None:
+    ready = threading.Event()
+    threading.Thread(target=_relay, args=[ready], name="wake-ups", daemon=True).start()
+    ready.wait(1)
+
+
+def _relay(ready: threading.Event) -> None:
+    while True:
+        with suppress(redis.RedisError), _redis().pubsub() as channels:  # type: ignore[no-untyped-call]
+            channels.psubscribe(_prefix() + "*")
+            while True:
+                hint = channels.get_message(timeout=1)
+                ready.set()
+                if hint and hint["type"] == "pmessage":
+                    _deliver(hint["channel"].removeprefix(_prefix()), hint["data"])
+        time.sleep(0.5)

@@ -1,0 +1,1 @@
+"""How people reach Muster: pages, the API and the command line."""

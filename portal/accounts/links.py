@@ -1,0 +1,25 @@
+"""Signing in by a one-time link."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from portal.accounts.models import SignInLink
+
+
+@login_not_required
+@require_GET
+def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
+    if user := SignInLink.use(secret):
+        login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
+    elif not request.user.is_authenticated:
+        messages.error(request, "That link has been used or has expired. Ask for a new one.")
+    return redirect("/")
+
+
+urlpatterns = [path("link/<secret>", sign_in, name="sign_in_link")]

@@ -1,0 +1,48 @@
+"""Every refusal has one shape: {errors: [{field, message}]}."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from django.http import Http404, HttpRequest, JsonResponse
+from ninja import NinjaAPI, Schema
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from jobs.errors import Forbidden, Invalid, NotFound, Problem
+from jobs.planning.messages import message_of
+
+
+class Errors(Schema):
+    errors: list[Problem]
+
+
+def refusal(status: int, problems: Iterable[Problem]) -> JsonResponse:
+    return JsonResponse({"errors": [asdict(problem) for problem in problems]}, status=status)
+
+
+def answer(request: HttpRequest, error: Exception | type[Exception]) -> JsonResponse:
+    match error:
+        case Invalid():
+            return refusal(422, error.problems)
+        case ValidationError():
+            return refusal(422, (Problem(_field(e["loc"]), message_of(e)) for e in error.errors))
+        case AuthenticationError():
+            return refusal(401, [Problem("", "Send a valid token: Authorization: Bearer TOKEN.")])
+        case HttpError(status_code=400):
+            return refusal(422, [Problem("", "The request's body is not valid JSON.")])
+        case HttpError():
+            return refusal(error.status_code, [Problem("", str(error))])
+        case Forbidden():
+            return refusal(403, [Problem("", str(error))])
+    return refusal(404, [Problem("", str(error) or "There is no such thing.")])
+
+
+def _field(location: tuple[str | int, ...]) -> str:
+    # A body's location holds the view's parameter too: ("body", "spec", "nodes").
+    names = location[2:] if location[0] == "body" else location[1:]
+    return str(names[0]) if names else ""
+
+
+def install(api: NinjaAPI) -> None:
+    kinds = (Invalid, NotFound, Forbidden, Http404, ValidationError, AuthenticationError, HttpError)
+    for kind in kinds:
+        api.add_exception_handler(kind, answer)

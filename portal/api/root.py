@@ -1,0 +1,13 @@
+from ninja import NinjaAPI
+
+from portal.api import errors
+from portal.api.auth import Session, Token
+
+ROUTERS: list[str] = [
+    # One module a line.
+]
+
+api = NinjaAPI(title="Muster", version="1", auth=[Token(), Session()], docs_url=None)
+errors.install(api)
+for module in ROUTERS:
+    api.add_router("", f"portal.api.{module}.router")

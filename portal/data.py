@@ -1,0 +1,46 @@
+"""The data folder, and the secrets that are generated in it on first use."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+
+def default_folder(name: str = "muster") -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", name)
+
+
+def folder() -> Path:
+    path = Path(os.environ.get("MUSTER_DATA") or default_folder()).expanduser().resolve()
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def new_secret() -> str:
+    """32 random bytes, in the form that Fernet wants."""
+    return f"{secrets.token_urlsafe(32)}="
+
+
+def secret(name: str, parts: int = 1) -> str:
+    path = folder() / "secrets" / name
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        # Web and worker may start together. A link is whole or absent, and the first one wins.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write("".join(new_secret() for _ in range(parts)))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+def last_address() -> str:
+    """Where the portal last listened, for links when MUSTER_URL is not set."""
+    with suppress(OSError):
+        return (folder() / "address").read_text().strip()
+    return ""
+
+
+def remember_address(url: str) -> None:
+    (folder() / "address").write_text(url)

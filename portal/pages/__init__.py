@@ -1,0 +1,1 @@
+"""Views and forms, one module a screen."""

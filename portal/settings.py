@@ -1,0 +1,129 @@
+"""Settings come from the environment. With none set, the portal works on loopback."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from portal import data
+
+env = environ.Env()
+MEGABYTE = 1024**2
+
+MUSTER_DATA = data.folder()
+MUSTER_URL = (env.str("MUSTER_URL", "") or data.last_address() or "http://127.0.0.1:8000").rstrip(
+    "/"
+)
+REDIS_URL = env.str("REDIS_URL", "")
+# The first encrypts, and any of them decrypts.
+MUSTER_ENCRYPTION_KEYS = (
+    (env.str("MUSTER_ENCRYPTION_KEYS", "") or data.secret("encryption-keys"))
+    .replace(",", " ")
+    .split()
+)
+MUSTER_LOG_CAP = int(env.float("MUSTER_LOG_CAP_MB", 256) * MEGABYTE)
+# Only `muster demo` turns this on: it runs uploaded code as the portal's own user.
+MUSTER_ALLOW_LOCAL = False
+
+SECRET_KEY = env.str("MUSTER_SECRET_KEY", "") or data.secret("secret-key", parts=2)
+DEBUG = env.bool("MUSTER_DEBUG", False)
+
+_address = urlsplit(MUSTER_URL)
+_host = _address.hostname or ""
+ALLOWED_HOSTS = [f"[{_host}]" if ":" in _host else _host, "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [f"{_address.scheme}://{_address.netloc}"]
+if _address.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+
+INSTALLED_APPS = [
+    "jobs",
+    "portal.accounts",
+    "portal.pages",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "ninja",
+    "servestatic",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "portal.middleware.SignInRequired",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "portal.middleware.ContentSecurityPolicy",
+    "portal.middleware.Refusals",
+]
+ROOT_URLCONF = "portal.urls"
+
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": env.db_url_config(
+        env.str("DATABASE_URL", "") or f"sqlite:///{MUSTER_DATA}/muster.sqlite3"
+    )
+}
+if "sqlite" in DATABASES["default"]["ENGINE"]:
+    DATABASES["default"]["ENGINE"] = "portal.sqlite"
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+else:
+    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 20}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "jobs.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+
+TIME_ZONE = env.str("MUSTER_TIME_ZONE", "UTC")
+USE_I18N = False
+
+CELERY_BROKER_URL = REDIS_URL or "memory://"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "jobs": {"level": env.str("MUSTER_LOG_LEVEL", "INFO")},
+        "django": {"handlers": [], "level": "ERROR"},
+        # Its tracebacks say nothing that the account's condition does not.
+        "paramiko": {"level": "CRITICAL"},
+    },
+}

@@ -1,0 +1,9 @@
+from django.urls import include, path
+
+from portal.api.root import api
+
+urlpatterns = [
+    path("api/v1/", api.urls),
+    path("", include("portal.accounts.links")),
+    path("accounts/", include("allauth.urls")),
+]

@@ -1,0 +1,4 @@
+pytest_plugins = [
+    "tests.harness.browser",
+    "tests.harness.cast",
+]

@@ -1,0 +1,48 @@
+"""What this machine offers the tests. scripts/test installs all of it."""
+
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(os.environ.get("MUSTER_TEST_TOOLS", f"/var/tmp/muster-test-{os.getuid()}"))
+# Outside any home folder, since the test clusters' users must be able to read it.
+TENSORFLOW_PYTHON = str(TOOLS / "tensorflow/bin/python")
+# The oldest Python that a cluster may have.
+OLD_PYTHON = str(TOOLS / "python3.6")
+SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+
+
+def require(*programs, root=False):
+    """Skip the test if a program or a path is missing. In CI, fail it."""
+    missing = [
+        name
+        for name in map(str, programs)
+        if not (os.path.exists(name) if "/" in name else shutil.which(name, path=SEARCH_PATH))
+    ]
+    if root and os.getuid() != 0:
+        missing.append("root")
+    if missing:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"needs {', '.join(missing)}")
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=120, what=None):
+    """Return the first true value of `condition()`. `what` is text, or a function that gives it."""
+    deadline, pause = time.monotonic() + seconds, 0.02
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            described = what() if callable(what) else what or condition
+            raise AssertionError(f"Waited {seconds} s for {described}")
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.4)
+    return value
