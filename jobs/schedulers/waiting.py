@@ -1,0 +1,13 @@
+"""Why a job waits, in the same plain words whichever scheduler says it."""
+
+BUSY = "It is waiting for enough nodes, CPUs or GPUs to come free."
+BEHIND = "Other jobs are ahead of it in the queue."
+HELD = "It is on hold, and will not start until it is released."
+HELD_BY_ADMIN = "A cluster administrator has put it on hold."
+DEPENDENT = "It is waiting for another job to end."
+NOT_YET = "It is not due to start yet."
+NEVER_FITS = "It asks for more than this queue can ever give. Cancel it and ask for less."
+AT_LIMIT = "You or your group are at one of the cluster's own limits until other jobs end."
+QUEUE_STOPPED = "Its queue is not starting jobs at the moment."
+NODES_AWAY = "The nodes that it needs are down or reserved, perhaps for maintenance."
+SUSPENDED = "The cluster has suspended it for now."
