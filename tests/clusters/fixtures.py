@@ -1,0 +1,20 @@
+"""Each cluster starts when a test first asks for it, and lasts for the session."""
+
+import pytest
+
+from tests.clusters.slurm import BareSlurmCluster, SlurmCluster
+from tests.harness.machine import require
+
+
+def cluster_fixture(kind):
+    @pytest.fixture(scope="session")
+    def started():
+        require(*kind.programs, root=kind.needs_root)
+        with kind() as cluster:
+            yield cluster
+
+    return started
+
+
+slurm = cluster_fixture(SlurmCluster)
+bare_slurm = cluster_fixture(BareSlurmCluster)
