@@ -1,4 +1,5 @@
 pytest_plugins = [
+    "tests.clusters.fixtures",
     "tests.harness.browser",
     "tests.harness.cast",
 ]
