@@ -15,6 +15,7 @@ from jobs.logs.store import Copy, Extent
 # A line is cut at the end of each aligned block that holds no newline.
 BLOCK = terminal.MAX_COLUMNS // 2
 CHUNK = 4 * BLOCK
+LONGEST_STEP = 16 * BLOCK
 
 
 class Ending(Enum):
@@ -27,6 +28,8 @@ class Ending(Enum):
     OPEN = "open"
     # These bytes are not in the copy.
     GAP = "gap"
+    # A search found nothing in these bytes.
+    PASSED = "passed"
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,35 @@ def forwards(copy: Copy, start: int = 0) -> Iterator[Row]:
 
 def backwards(copy: Copy, end: int) -> Iterator[Row]:
     """The rows that start before `end`, the last one first."""
-    end = min(end, copy.size)
+    for start, stop in steps_back(copy, end):
+        yield from reversed(list(between(copy, start, stop)))
+
+
+def between(copy: Copy, start: int, end: int) -> Iterator[Row]:
+    for row in forwards(copy, start):
+        yield row
+        if row.end >= end:
+            return
+
+
+def steps_back(copy: Copy, end: int) -> Iterator[Extent]:
+    """Runs of whole rows that lead from `end` to the copy's start. The first ones are short."""
+    end, step = min(end, copy.size), BLOCK
     while end > 0:
-        start = row_start(copy, max(end - BLOCK, 0))
-        rows = []
-        for row in forwards(copy, start):
-            rows.append(row)
-            if row.end >= end:
-                break
-        yield from reversed(rows)
-        end = start
+        start = row_start(copy, max(end - step, 0))
+        yield Extent(start, end)
+        end, step = start, min(2 * step, LONGEST_STEP)
+
+
+def steps_on(copy: Copy, start: int) -> Iterator[Extent]:
+    """Runs of whole rows that lead from `start` to the copy's present end."""
+    size = copy.size
+    while start < size:
+        end = row_start(copy, start + LONGEST_STEP) if start + LONGEST_STEP < size else size
+        if end <= start:  # inside a gap
+            end = next(forwards(copy, start)).end
+        yield Extent(start, end)
+        start = end
 
 
 def row_start(copy: Copy, offset: int) -> int:

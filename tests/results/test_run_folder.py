@@ -1,0 +1,96 @@
+import io
+import json
+import os
+import tarfile
+
+import pytest
+
+from jobs.remote import files
+
+DEFAULTS = {"hidden": [], "offset": 0, "limit": 100, "start": 0, "end": None, "name": "top"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/secret").write_text("secret")
+    run = tmp_path / "run"
+    (run / "output/empty").mkdir(parents=True)
+    (run / "output/modèle 1.bin").write_bytes(b"0123456789")
+    (run / "output/data").symlink_to(tmp_path / "outside")
+    (run / "output/key").symlink_to(tmp_path / "outside/secret")
+    os.mkfifo(run / "output/pipe")
+    return run
+
+
+def ask(run, action, path, **more):
+    out = io.BytesIO()
+    files.serve({**DEFAULTS, "folder": str(run), "action": action, "path": path, **more}, out)
+    header, _, body = out.getvalue().partition(b"\n")
+    return json.loads(header), body
+
+
+def test_a_listing_says_what_each_thing_is(run):
+    (run / os.fsdecode(b"output/z\xff")).touch()
+    listing, _ = ask(run, "get", "output/")
+    assert [(item["name"], item["kind"], item["size"]) for item in listing["items"]] == [
+        ("data", "link", None),
+        ("empty", "folder", None),
+        ("key", "link", None),
+        ("modèle 1.bin", "file", 10),
+        ("pipe", "other", None),
+        ("z�", "other", None),
+    ]
+
+
+def test_a_long_listing_comes_in_pages(run):
+    listing, _ = ask(run, "get", "output", offset=1, limit=2)
+    assert ([item["name"] for item in listing["items"]], listing["count"]) == (["empty", "key"], 5)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "expected"),
+    [(0, None, b"0123456789"), (2, 5, b"234"), (-3, None, b"789"), (50, None, b"")],
+)
+def test_a_file_is_read_whole_or_in_part(run, start, end, expected):
+    header, body = ask(run, "get", "output/modèle 1.bin", start=start, end=end)
+    assert (body, header["length"], header["size"]) == (expected, len(expected), 10)
+
+
+@pytest.mark.parametrize("action", ["get", "archive"])
+@pytest.mark.parametrize(
+    "path",
+    ["../outside/secret", "output/key", "output/data", "output/data/secret", "output/pipe", "a\0"],
+)
+def test_nothing_outside_the_run_folder_can_be_read(run, action, path):
+    header, body = ask(run, action, path)
+    assert header["kind"] in ("missing", "refused")
+    assert body == b""
+
+
+def test_a_run_folder_that_became_a_link_is_refused(run):
+    (run.parent / "swapped").symlink_to(run.parent / "outside")
+    assert "link" in ask(run.parent / "swapped", "get", "secret")[0]["message"]
+
+
+def test_an_archive_has_the_promised_length_and_no_links(run):
+    header, body = ask(run, "archive", "output")
+    assert header["length"] == len(body)
+    with tarfile.open(fileobj=io.BytesIO(body)) as archive:
+        assert archive.getnames() == ["top", "top/empty", "top/modèle 1.bin"]
+        assert archive.extractfile("top/modèle 1.bin").read() == b"0123456789"
+
+
+def test_a_hidden_file_is_neither_listed_nor_read_nor_packed(run):
+    hidden = ["*/*.bin"]
+    assert ask(run, "get", "output", hidden=hidden)[0]["count"] == 4
+    assert ask(run, "get", "output//modèle 1.bin/", hidden=hidden)[0]["kind"] == "refused"
+    assert b"0123456789" not in ask(run, "archive", "", hidden=hidden)[1]
+
+
+def test_deleting_removes_links_and_leaves_what_they_point_to(run):
+    assert ask(run, "delete", "output/data/secret")[0]["kind"] == "refused"
+    for _ in range(2):
+        assert ask(run, "delete", "")[0] == {"kind": "deleted"}
+    assert not run.exists()
+    assert (run.parent / "outside/secret").read_text() == "secret"
