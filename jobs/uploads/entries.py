@@ -1,0 +1,54 @@
+"""Which file of a project to run."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import PurePosixPath
+
+from jobs.errors import invalid
+from jobs.uploads.names import plain_name, refusal, shown
+
+NAME_SCORES = {
+    r"train(ing|er)?|main|__main__": 5,
+    r"(run|train|main)[\W_].*|.*[\W_](train|main)|run|task": 4,
+    r"(eval|predict|infer|plot|download|prepare|preprocess|export|convert).*": -2,
+    r"setup|conftest|__init__|conf|test.*|.*_test": -12,
+}
+TEXT_SCORES = {
+    r"^if\s+__name__\s*==": 4,
+    r"\bArgumentParser\(|\bapp\.run\(|\bDEFINE_\w+\(": 1,
+    r"\.fit\(|\bGradientTape\b|Strategy\(|\.minimize\(": 2,
+}
+IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([\w., \t]+)", re.MULTILINE)
+
+
+def suggest_entry(sources: Mapping[str, str]) -> str:
+    if not sources:
+        raise refusal("There is no Python script or notebook in this upload.")
+    imported = {word for path in sources for word in _imports(path, sources[path])}
+    return max(sorted(sources), key=lambda path: _score(path, sources[path], imported))
+
+
+def find_entry(typed: str, paths: Collection[str], wrapper: str = "") -> str:
+    """The script that was meant: with or without the folder that wrapped it, or a notebook's."""
+    name = plain_name(typed.strip()).removeprefix("./")
+    name += ".py" if name.endswith(".ipynb") else ""
+    scripts = sorted(path for path in paths if path.endswith(".py"))
+    for path in (name, name.removeprefix(f"{wrapper}/")):
+        if path in paths:
+            return path
+    if len(ends := [path for path in scripts if path.endswith(f"/{name}")]) == 1:
+        return ends[0]
+    choices = ", ".join((ends or scripts)[:8]) or "none"
+    raise invalid("entry", f"There is no {shown(typed)} to run. The scripts are: {choices}.")
+
+
+def _imports(path: str, text: str) -> set[str]:
+    words = {word for line in IMPORT.findall(text) for word in re.findall(r"\w+", line)}
+    return set() if "test" in path else words - {PurePosixPath(path).stem}
+
+
+def _score(path: str, text: str, imported: set[str]) -> float:
+    name = PurePosixPath(path).stem.removesuffix(".ipynb")
+    score = sum(points for form, points in NAME_SCORES.items() if re.fullmatch(form, name, re.I))
+    score += sum(points for form, points in TEXT_SCORES.items() if re.search(form, text, re.M))
+    return score - 4 * (name in imported) - 1.5 * path.count("/") - path.endswith(".ipynb.py")

@@ -1,0 +1,135 @@
+"""From what was sent (a file, an archive, a folder's files, pasted text) to one tidy project."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO, Self
+
+from jobs.uploads import archives, notebooks, syntax
+from jobs.uploads.names import parts_of, refusal, shown
+from jobs.uploads.project import MB, Limits, Project
+from jobs.uploads.text import decode, unix_lines
+
+LARGEST_SOURCE = MB
+SHELL_SUFFIXES = (".sh", ".bash", ".csh")
+CODING = re.compile(r"\A((?:[ \t\f]*(?:#[^\n]*)?\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
+BATCH_FILE = re.compile(r"^#(SBATCH|PBS|\$)\s+-|\A#!.*\b(ba|t?c|z|k)?sh\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    contents: IO[bytes]
+
+    @classmethod
+    def pasted(cls, text: str, name: str = "train.py") -> Self:
+        return cls(name, io.BytesIO(_declaring_utf8(unix_lines(text)).encode(errors="replace")))
+
+
+@contextmanager
+def read_project(uploads: Sequence[Upload], limits: Limits = Limits()) -> Iterator[Project]:
+    """An archive is unpacked only when it comes alone. Beside other files, it is data."""
+    if not uploads:
+        raise refusal("Choose a file to upload.")
+    limits.check_upload(sum(map(_size_of, uploads)))
+    with Project(limits) as project:
+        if len(uploads) > 1:
+            for upload in uploads:
+                project.add_file(upload.name, upload.contents)
+        elif not archives.unpack(uploads[0].name, uploads[0].contents, project):
+            _add_lone_file(uploads[0], project)
+        project.settle()
+        project.unwrap()
+        _tidy(project)
+        yield project
+
+
+def python_text(data: bytes) -> str:
+    """Read source as its author's editor showed it, and make it true to say that it is UTF-8."""
+    declared = CODING.match(unix_lines(data[:1000].decode("latin-1")))
+    return _declaring_utf8(decode(data, declared[2] if declared else None))
+
+
+def _declaring_utf8(text: str) -> str:
+    declared = CODING.match(text[:1000])
+    if not declared or declared[2].lower() in ("utf-8", "utf8"):
+        return text
+    return f"{declared[1]}utf-8{text[declared.end() :]}"
+
+
+def _size_of(upload: Upload) -> int:
+    size = upload.contents.seek(0, io.SEEK_END)
+    upload.contents.seek(0)
+    return size
+
+
+def _add_lone_file(upload: Upload, project: Project) -> None:
+    """A file that comes alone is the script, whatever Notepad or a browser did to its name."""
+    name = "".join(parts_of(PurePosixPath(upload.name.replace("\\", "/")).name)) or "train.py"
+    name = re.sub(r"(?i)\.(py|ipynb)(\.txt|\.json)?$", lambda end: f".{end[1].lower()}", name)
+    data = upload.contents.read()
+    try:
+        text = decode(data)
+    except ValueError:
+        raise refusal(
+            f"{shown(name)} is not a Python script, a notebook, or a zip or tar archive."
+        ) from None
+    if not text.strip():
+        raise refusal(f"{shown(name)} is empty.")
+    if not name.endswith((".py", ".ipynb")):
+        name += _suffix_for(name, text)
+    project.add_file(name, io.BytesIO(data))
+
+
+def _suffix_for(name: str, text: str) -> str:
+    if re.match(r'\s*\{\s*"', text) and '"nbformat"' in text:
+        return ".ipynb"
+    if re.search(r"^(import|from|def|print)\b", text, re.M) and syntax.parses(text[:LARGEST_SOURCE]):
+        return ".py"
+    if BATCH_FILE.search(text):
+        raise refusal(
+            f"{shown(name)} is a batch file. Upload the Python script that it runs, and paste "
+            "this into “Import a batch file” on the new-job page."
+        )
+    raise refusal(f"{shown(name)} does not look like Python. If it is, name it with .py.")
+
+
+def _tidy(project: Project) -> None:
+    for path, file in list(project.files.items()):
+        if path.endswith(".ipynb"):
+            _convert_notebook(path, project)
+        elif path.endswith((".py", *SHELL_SUFFIXES)) and file.size <= 8 * LARGEST_SOURCE:
+            # What is not text is left alone, whatever its name.
+            with suppress(ValueError):
+                _tidy_code(path, project)
+
+
+def _tidy_code(path: str, project: Project) -> None:
+    data = project.read(path)
+    text = converted = python_text(data) if path.endswith(".py") else decode(data)
+    if path.endswith(".py") and len(text) <= LARGEST_SOURCE:
+        converted = notebooks.plain_python(text)
+    if text.encode() != data:
+        project.note(f"{path} was saved as UTF-8 with Unix line ends.")
+    if converted != text:
+        project.note(f"The notebook commands in {path} were converted to plain Python.")
+    if converted.encode() != data:
+        project.write(path, converted)
+
+
+def _convert_notebook(path: str, project: Project) -> None:
+    # Not NAME.py, which could replace a script of that name or hide a module: keras.ipynb.
+    script = f"{path}.py"
+    try:
+        if script in project.folders:
+            raise ValueError(f"A folder is named {script}.")
+        project.write(script, notebooks.script_from(project.read(path)))
+    except ValueError as error:
+        if len(project.files) == 1:
+            raise refusal(f"{path} cannot be run. {error}") from None
+        project.note(f"{path} was not converted. {error}")
+    else:
+        project.note(f"{path} was converted to {script}.")

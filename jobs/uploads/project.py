@@ -1,0 +1,183 @@
+"""One tree of files, however they arrived.
+
+Contents wait end to end in one unnamed temporary file. No name from an upload ever reaches the
+portal's file system, so none can escape, and a refusal or a crash leaves nothing behind.
+"""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Self
+
+from jobs.uploads.names import (
+    TOOL_FOLDERS,
+    is_absolute,
+    is_litter,
+    parts_of,
+    plain_name,
+    refusal,
+    shown,
+)
+
+MB = 1024**2
+MOST_LINKS = 1000
+MOST_HOPS = 20
+
+
+@dataclass(frozen=True)
+class Limits:
+    upload_mb: int = 100
+    unpacked_mb: int = 500
+    files: int = 20_000
+
+    def check_upload(self, size: int) -> None:
+        if size > self.upload_mb * MB:
+            self._refuse(f"An upload can be {self.upload_mb} MB, and this one is larger.")
+
+    def check_unpacked(self, size: int) -> None:
+        if size > self.unpacked_mb * MB:
+            self._refuse(f"A project can unpack to {self.unpacked_mb} MB, and this one is larger.")
+
+    def check_count(self, count: int) -> None:
+        if count > self.files:
+            self._refuse(f"A project can hold {self.files:,} files, and this one has more.")
+
+    def _refuse(self, message: str) -> None:
+        raise refusal(f"{message} Keep data on the cluster, and link it in as the data folder.")
+
+
+@dataclass(frozen=True)
+class File:
+    offset: int
+    size: int
+    executable: bool = False
+
+
+class Project:
+    def __init__(self, limits: Limits = Limits()) -> None:
+        self.limits = limits
+        self.files: dict[str, File] = {}
+        self.folders: set[str] = set()
+        # What was changed or left out, for the person who uploaded it.
+        self.notes: list[str] = []
+        # The one folder that held everything, once it has become the root.
+        self.wrapper = ""
+        self._links: dict[str, str] = {}
+        self._unpacked = 0
+        self._contents = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._contents.close()
+
+    def add_file(self, name: str, source: IO[bytes], executable: bool = False) -> None:
+        if path := self._admit(name):
+            offset = self._contents.seek(0, io.SEEK_END)
+            while chunk := source.read(MB):
+                self._count(len(chunk))
+                self._contents.write(chunk)
+            self.files[path] = File(offset, self._contents.tell() - offset, executable)
+
+    def add_folder(self, name: str) -> None:
+        if path := self._admit(name):
+            self.folders.add(path)
+
+    def add_link(self, name: str, target: str) -> None:
+        if path := self._admit(name):
+            self._links[path] = plain_name(target)
+
+    def add_hard_link(self, name: str, original: str) -> None:
+        self.add_link(name, "../" * (len(parts_of(name)) - 1) + "/".join(parts_of(original)))
+
+    def write(self, name: str, text: str) -> None:
+        before = self.files.get(name, File(0, 0))
+        self._unpacked -= before.size
+        self.add_file(name, io.BytesIO(text.encode()), before.executable)
+
+    def read(self, path: str) -> bytes:
+        return self.open(path).read(self.files[path].size)
+
+    def open(self, path: str) -> IO[bytes]:
+        """A stream at the file's first byte. It runs on past the file's last."""
+        self._contents.seek(self.files[path].offset)
+        return self._contents
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes and len(self.notes) < 20:
+            self.notes.append(sentence)
+
+    def settle(self) -> None:
+        """Turn links into copies, and refuse a tree that no file system could hold."""
+        if clashes := self.folders & {*self.files, *self._links}:
+            raise refusal(f"{shown(min(clashes))} is both a folder and a file or link.")
+        if len(self._links) > MOST_LINKS:
+            raise refusal(f"A project can hold {MOST_LINKS:,} links, and this one has more.")
+        targets = {path: self._target_of(path) for path in self._links}
+        self._links = {}
+        # Files first, so that a linked folder's copy has the files that are linked into it.
+        for path in sorted(targets, key=lambda path: targets[path] not in self.files):
+            self._copy(targets[path], path)
+        self.limits.check_count(len(self.files))
+
+    def unwrap(self) -> None:
+        """People archive the project's folder as often as its contents."""
+        tops = {path.partition("/")[0] for path in (*self.files, *self.folders)}
+        if len(tops) == 1 and tops <= self.folders:
+            self.wrapper = tops.pop()
+            start = len(self.wrapper) + 1
+            self.files = {path[start:]: file for path, file in self.files.items()}
+            self.folders = {path[start:] for path in self.folders} - {""}
+
+    def _admit(self, name: str) -> str | None:
+        parts = parts_of(name)
+        if litter := next(filter(is_litter, parts), None):
+            if litter in TOOL_FOLDERS:
+                self.note(f"{litter} was left out.")
+            return None
+        self.folders.update("/".join(parts[:depth]) for depth in range(1, len(parts)))
+        self.limits.check_count(max(len(self.files) + len(self._links), len(self.folders)))
+        return "/".join(parts)
+
+    def _count(self, size: int) -> None:
+        self._unpacked += size
+        self.limits.check_unpacked(self._unpacked)
+
+    def _target_of(self, link: str) -> str | None:
+        """Follow a link as the kernel would. None if it goes round in circles."""
+        here: list[str] = []
+        steps, hops = link.split("/"), 0
+        while steps and hops <= MOST_HOPS:
+            step = steps.pop(0)
+            target = self._links.get("/".join([*here, step]))
+            if (step == ".." and not here) or is_absolute(target or ""):
+                raise refusal(
+                    f"The link {shown(link)} points outside the project, to "
+                    f"{shown(self._links[link])}. Remove it. A cluster folder can be linked in "
+                    "as the job's data folder."
+                )
+            if target is not None:
+                steps, hops = target.split("/")[:100] + steps, hops + 1
+            elif step == "..":
+                here.pop()
+            elif step not in ("", "."):
+                here.append(step)
+        return None if steps else "/".join(here)
+
+    def _copy(self, target: str | None, link: str) -> None:
+        copies = list(self._under(target)) if target and not link.startswith(f"{target}/") else []
+        if not copies:
+            self.note(f"The link {shown(link)} was left out: it leads nowhere, or back to itself.")
+        for rest, file in copies:
+            if path := self._admit(link + rest):
+                self._count(file.size)
+                self.files[path] = file
+
+    def _under(self, target: str) -> Iterator[tuple[str, File]]:
+        if target in self.files:
+            yield "", self.files[target]
+        elif target in self.folders:
+            inside = (path for path in self.files if path.startswith(f"{target}/"))
+            yield from ((path.removeprefix(target), self.files[path]) for path in inside)
