@@ -1,0 +1,120 @@
+"""Which GPUs are this job's on this node, and how busy they are."""
+
+import os
+import socket
+import subprocess
+import time
+from typing import Callable, Dict, List, NamedTuple, Optional
+
+from .roles import Json
+from .verdict import StartupFailed
+
+# A desktop session holds less than this, and a training process more.
+IDLE_MEMORY_MB = 1024
+# The job before may still be letting go of its GPUs.
+CLAIM_SECONDS = 20
+
+
+class Gpu(NamedTuple):
+    number: str
+    uuid: str
+    percent: float
+    memory_mb: float
+
+    def is_called(self, name: str) -> bool:
+        return name == self.number or (name.startswith("GPU-") and self.uuid.startswith(name))
+
+
+class Grant:
+    """The node's GPUs for this job. `ids` is None when they cannot be known."""
+
+    def __init__(self, plan: Json, granted: str, pause: Callable[[float], None]) -> None:
+        self.warnings: List[str] = []
+        self._wanted: int = plan["gpus_per_node"]
+        self._locks: List[socket.socket] = []
+        # Slurm says NoDevFiles when its GPUs have no device files.
+        named = [name for name in granted.replace(",", " ").split() if name != "NoDevFiles"]
+        self.ids: Optional[List[str]] = named[: self._wanted]
+        if self._wanted and not named:
+            self.ids = self._claim(min(CLAIM_SECONDS, plan["startup_seconds"]), pause)
+        elif len(named) < self._wanted:
+            self.warnings.append(
+                f"{socket.gethostname()} was granted {len(named)} of the {self._wanted} GPUs "
+                "that the job asked for."
+            )
+
+    def shares(self, tasks: List[Json]) -> Dict[str, Optional[List[str]]]:
+        shares: Dict[str, Optional[List[str]]] = {}
+        taken = 0
+        for task in tasks:
+            unknown = self.ids is None and task["gpus"]
+            shares[task["name"]] = None if unknown else (self.ids or [])[taken:][: task["gpus"]]
+            taken += task["gpus"]
+        return shares
+
+    def _claim(self, seconds: float, pause: Callable[[float], None]) -> Optional[List[str]]:
+        deadline = time.monotonic() + seconds
+        while True:
+            gpus = survey()
+            if not gpus:
+                self.warnings.append(
+                    f"The scheduler named no GPUs on {socket.gethostname()}, and nvidia-smi found "
+                    "none there. The workers may have no GPU, or share one with another job."
+                )
+                return None
+            claimed = self._lock_idle(gpus)
+            if len(claimed) == self._wanted:
+                # CUDA otherwise numbers the GPUs by speed, and not as nvidia-smi does.
+                os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+                return claimed
+            while self._locks:  # Two jobs that each held a part would wait for one another.
+                self._locks.pop().close()
+            if time.monotonic() > deadline:
+                raise StartupFailed(
+                    f"Only {len(claimed)} of the {len(gpus)} GPUs on {socket.gethostname()} "
+                    f"are idle, and the job needs {self._wanted}."
+                )
+            pause(1)
+
+    def _lock_idle(self, gpus: List[Gpu]) -> List[str]:
+        computing = {row[0] for row in _ask("--query-compute-apps=gpu_uuid")}
+        claimed: List[str] = []
+        for gpu in gpus:
+            idle = gpu.uuid not in computing and gpu.memory_mb < IDLE_MEMORY_MB
+            if idle and len(claimed) < self._wanted and self._lock(gpu):
+                claimed.append(gpu.number)
+        return claimed
+
+    def _lock(self, gpu: Gpu) -> bool:
+        # An abstract socket has no owner or mode, is seen past a job's private /tmp, and is
+        # released however its holder dies.
+        lock = socket.socket(socket.AF_UNIX)
+        try:
+            lock.bind(f"\0muster/{socket.gethostname()[:48]}/{gpu.uuid}")
+        except OSError:
+            lock.close()
+            return False
+        self._locks.append(lock)
+        return True
+
+
+def survey() -> List[Gpu]:
+    rows = _ask("--query-gpu=index,uuid,utilization.gpu,memory.used")
+    return [Gpu(row[0], row[1], _number(row[2]), _number(row[3])) for row in rows if len(row) == 4]
+
+
+def _ask(query: str) -> List[List[str]]:
+    command = ["nvidia-smi", query, "--format=csv,noheader,nounits"]
+    try:
+        reply = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    lines = reply.decode(errors="replace").splitlines()
+    return [[cell.strip() for cell in line.split(",")] for line in lines]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:  # "[N/A]" or "[Not Supported]"
+        return 0

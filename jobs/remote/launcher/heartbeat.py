@@ -1,0 +1,71 @@
+"""Every ten seconds, say that this node is alive and what its tasks are using."""
+
+import contextlib
+import os
+import threading
+import time
+from typing import Dict, Iterator, List, Tuple
+
+from . import gpus
+from .folder import AttemptFolder
+from .roles import Json
+from .task import Task
+
+FIRST_SECONDS = 1
+EVERY_SECONDS = 10
+TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+PAGES_A_MB = 2**20 // os.sysconf("SC_PAGE_SIZE")
+
+
+class Heartbeat(threading.Thread):
+    """A thread, because nvidia-smi can take seconds to answer."""
+
+    def __init__(self, folder: AttemptFolder, node: int, tasks: List[Task]) -> None:
+        super().__init__(daemon=True)
+        self._folder = folder
+        self._node = node
+        self._tasks = tasks
+        self._ticks: Dict[int, int] = {}
+        self._sampled = time.monotonic()
+
+    def run(self) -> None:
+        time.sleep(FIRST_SECONDS)
+        while True:
+            record = {"tasks": self._sample(), "time": time.time()}
+            self._folder.try_write(f"heartbeat-{self._node}", record)
+            time.sleep(EVERY_SECONDS)
+
+    def _sample(self) -> Json:
+        running = {task.group: task for task in self._tasks if task.running}
+        ticks, pages = dict.fromkeys(running, 0), dict.fromkeys(running, 0)
+        for group, process_ticks, process_pages in _processes(list(running)):
+            ticks[group] += process_ticks
+            pages[group] += process_pages
+        now = time.monotonic()
+        one_core = (now - self._sampled) * TICKS_A_SECOND
+        before, self._ticks, self._sampled = self._ticks, ticks, now
+        cards = gpus.survey() if any(task.gpus for task in running.values()) else []
+        return {
+            task.name: {
+                "cpu": round(max(ticks[group] - before.get(group, 0), 0) / one_core, 2),
+                "memory_mb": pages[group] // PAGES_A_MB,
+                "gpus": [
+                    {"id": name, "percent": card.percent, "memory_mb": card.memory_mb}
+                    for name in task.gpus or []
+                    for card in cards
+                    if card.is_called(name)
+                ],
+            }
+            for group, task in running.items()
+        }
+
+
+def _processes(groups: List[int]) -> Iterator[Tuple[int, int, int]]:
+    """The group, CPU ticks and resident pages of each process in these groups."""
+    for name in os.listdir("/proc") if os.path.isdir("/proc") else []:
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            group = os.getpgid(int(name))
+            if group in groups:
+                with open(f"/proc/{name}/stat", "rb") as file:
+                    fields = file.read().rpartition(b")")[2].split()
+                yield group, sum(map(int, fields[11:15])), int(fields[21])

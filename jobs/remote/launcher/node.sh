@@ -1,0 +1,105 @@
+# Usage: node.sh ATTEMPT_FOLDER NODE, where NODE is a number or the name of a variable.
+# Runs one node's supervisor in the user's environment, and speaks for it if it cannot.
+# It always exits 0: no starter passes a status on reliably, and some react to one.
+
+export PATH=${PATH:+$PATH:}/usr/bin:/bin
+launcher=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
+source "$launcher/status.sh"
+attempt=$1
+node=$2
+[[ $node == *[!0-9]* ]] && node=${!node}
+log=$attempt/logs/launcher-$node.log
+
+granted_gpus() {
+    ls "$attempt" >/dev/null # NFS
+    cat "$attempt/gpus-$node" 2>/dev/null || echo "${CUDA_VISIBLE_DEVICES-}"
+}
+
+# What a container must see: the run folder, and wherever the project's data link leads.
+folders_to_bind() {
+    local run_folder=${attempt%/attempts/*} link
+    printf %s "$run_folder"
+    for link in "$run_folder"/code/*; do
+        [[ -L $link && -e $link && $(readlink "$link") == /* ]] && printf ,%s "$(readlink "$link")"
+    done
+}
+
+start_supervisor() {
+    local shell python image
+    { read -r shell; read -r python; read -r image; } <"$attempt/runtime"
+    # Saved first, because a login profile may overwrite CUDA_VISIBLE_DEVICES.
+    MUSTER_GRANTED_GPUS=$(granted_gpus) MUSTER_BIND=${image:+$(folders_to_bind)} \
+        /bin/bash "$launcher/enter.sh" "$shell" "$attempt/setup" "$python" "$image" \
+        -B -S "$launcher/__main__.py" "$attempt" "$node" &
+    supervisor=$!
+}
+
+kill_tree() {
+    local children child
+    children=$(pgrep -P "$1")
+    kill -KILL "$1"
+    for child in $children; do kill_tree "$child"; done
+} 2>/dev/null
+
+# Until the supervisor has reported, nothing else would end a set-up that hangs.
+watch_setup() {
+    local limit='"startup_seconds": ?([0-9]+)' waited=0
+    [[ $(<"$attempt/plan.json") =~ $limit ]] && limit=${BASH_REMATCH[1]}
+    while sleep 1 && ! has_status "node-$node"; do
+        has_status verdict && sleep 1 && kill_tree "$supervisor" && return
+        # A little late, so that a supervisor can first name every node that it waits for.
+        ((++waited > limit + 1)) && fail_setup "It had not finished after $limit s."
+    done
+} >/dev/null 2>&1
+
+fail_setup() {
+    write_verdict failed "The environment's set-up failed on $HOSTNAME. $1" setup "$node" "$HOSTNAME"
+}
+
+pass_on() {
+    signalled=1
+    if [[ $1 == TERM ]]; then
+        interrupted=1
+        write_interrupted
+    fi
+    has_status "node-$node" && kill "-$1" "$supervisor" 2>/dev/null
+}
+
+await_supervisor() {
+    signalled=1
+    while [[ $signalled ]]; do # A trap ends the wait early.
+        signalled=
+        wait "$supervisor"
+        status=$?
+    done
+}
+
+explain_silence() {
+    local cause
+    # The scheduler's signal may be on its way to this shell too.
+    ((status > 128)) && sleep 0.75
+    if [[ $interrupted ]]; then
+        write_interrupted
+    elif has_status "node-$node"; then
+        write_verdict failed "The launcher on $HOSTNAME died with status $status." \
+            node "$node" "$HOSTNAME"
+    else
+        cause=$(tail -n 5 "$log" | sed -n 's/^muster: //p' | tail -n 1)
+        fail_setup "${cause:-It ended with status $status before Python had started.}"
+    fi
+}
+
+exec </dev/null >>"$log" 2>&1
+supervisor= interrupted=
+trap 'pass_on TERM' TERM INT HUP XCPU
+trap 'pass_on USR1' USR1
+trap 'pass_on USR2' USR2
+start_supervisor
+write_status "arrived-$node" "{\"time\": $(now), \"host\": $(json_text "$HOSTNAME")}"
+watch_setup &
+watcher=$!
+disown
+await_supervisor
+kill_tree "$watcher"
+has_status verdict || explain_silence
+exit 0

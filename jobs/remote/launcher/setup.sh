@@ -1,0 +1,60 @@
+# Sourced by a login bash: runs the set-up lines, and notes which of them fail.
+# Not under `set -eu`, which harmless lines and conda's own scripts do not survive.
+
+muster_find_modules() {
+    local file
+    type module &>/dev/null && return
+    for file in "${MODULESHOME-}/init/bash" /etc/profile.d/{modules,lmod,z00_lmod}.sh; do
+        [[ -r $file ]] && source "$file" && return
+    done
+}
+
+# `conda init` puts its function in .bashrc, past the line where a batch shell stops reading.
+muster_conda() {
+    local program
+    unset -f conda
+    for program in "$(type -P conda)" "${CONDA_EXE-}" \
+        {~/miniforge3,~/miniconda3,~/anaconda3,~/mambaforge,/opt/conda}/bin/conda; do
+        [[ -x $program ]] && source "$("$program" info --base)/etc/profile.d/conda.sh" && break
+    done
+    conda "$@"
+}
+
+# muster_note STATUS NEXT_LINE NEXT_COMMAND, called between the set-up's commands.
+# An ERR trap would miss the first half of `module load a && conda activate b`.
+muster_note() {
+    local text=${muster_lines[muster_line]-} condition='^[[:space:]]*(if|elif|while|until) '
+    local question='^(\[|\(\(|test |for |case )'
+    if [[ $1 != 0 && $muster_command && ! $muster_command =~ $question && ! $text =~ $condition ]] &&
+        ! [[ $text == *'||'* && ($2 == "$muster_line" || $text == *'||' || $text == *\\) ]]; then
+        MUSTER_FAILED+=$muster_command$'\n'
+        [[ $2 == end ]] && MUSTER_LAST_STATUS=$1
+    fi
+    muster_line=${2/end/0} muster_command=$3
+}
+
+export MUSTER_FAILED= MUSTER_LAST_STATUS=0 MUSTER_PYTHON_BEFORE=$(type -P "$MUSTER_PYTHON")
+set +eu
+muster_find_modules
+
+if [[ $MUSTER_SHELL == csh ]]; then
+    muster_csh=$(type -P tcsh || type -P csh) && exec "$muster_csh" "$MUSTER_LAUNCHER/setup.csh"
+    echo "muster: The set-up is written for csh, and neither tcsh nor csh is installed." >&2
+    exit 1
+fi
+
+muster_lines=("") muster_line=0 muster_command=
+while IFS= read -r muster_text || [[ $muster_text ]]; do
+    muster_lines+=("$muster_text")
+done <"$MUSTER_SETUP" || exit 1
+if [[ ${muster_lines[*]} == *"conda activate"* && $(type -t conda) != function ]]; then
+    conda() { muster_conda "$@"; }
+fi
+
+shopt -s expand_aliases
+set -o functrace
+trap 'muster_status=$?; [[ ${BASH_SOURCE[0]} != "$MUSTER_SETUP" || ${FUNCNAME[0]-source} != source ]] || muster_note "$muster_status" "$LINENO" "$BASH_COMMAND"' DEBUG
+source "$MUSTER_SETUP"
+muster_note $? end ""
+trap - DEBUG
+exec /bin/bash -p "$MUSTER_LAUNCHER/python.sh"

@@ -1,0 +1,132 @@
+"""One task's process: start it, notice its end, stop it, and keep its record."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from typing import Dict, List, Optional
+
+from . import roles
+from .folder import AttemptFolder, note
+from .output import Output
+
+GUARD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "guard.sh")
+
+
+class Task:
+    def __init__(
+        self,
+        folder: AttemptFolder,
+        planned: roles.Json,
+        addresses: roles.Addresses,
+        gpus: Optional[List[str]],
+    ) -> None:
+        """`gpus` is None when nobody knows which GPUs are this job's."""
+        self.name: str = planned["name"]
+        self.planned = planned
+        self.gpus = gpus
+        self.output = Output(folder, self.name)
+        self.record: roles.Json = {}
+        self._folder = folder
+        self._addresses = addresses
+
+    @property
+    def running(self) -> bool:
+        return self.record.get("state") == "running"
+
+    @property
+    def group(self) -> int:
+        return self._process.pid
+
+    def start(self, restarts: int = 0) -> None:
+        mark = os.urandom(12).hex()
+        command = roles.command(self._folder.plan, self.planned, self._addresses, sys.executable)
+        variables = {**self._variables(), "MUSTER_MARK": mark}
+        self._guard = _start_guard(mark)
+        self._process = subprocess.Popen(
+            [_encoded(word) for word in command],
+            env={_encoded(name): _encoded(value) for name, value in variables.items()},
+            cwd=self._folder.code,
+            stdin=subprocess.DEVNULL,
+            stdout=self.output.sink,
+            stderr=self.output.sink,
+            # Not a new session: Torque and PBS account for a job by its session.
+            preexec_fn=os.setpgrp,
+        )
+        assert self._guard.stdin
+        self._guard.stdin.write(b"%d\n" % self.group)
+        self._save(
+            state="running",
+            host=socket.gethostname(),
+            gpus=self.gpus or [],
+            started=time.time(),
+            ended=None,
+            exit_code=None,
+            restarts=restarts,
+        )
+        note(f"Started {self.name} at {self._addresses[self.name]}.")
+
+    def check(self, stopping: bool = False) -> bool:
+        """Whether the process has ended since the last check. If so, record it."""
+        code = self._process.poll() if self.running else None
+        if code is None:
+            return False
+        ended = time.time()
+        self.send(signal.SIGKILL)
+        self.output.drain()
+        if stopping:
+            self._save(state="stopped", ended=ended)
+            note(f"Stopped {self.name}.")
+        else:
+            self._save(state="exited", ended=ended, exit_code=code)
+            note(f"{self.name} exited with code {code}.")
+        assert self._guard.stdin
+        self._guard.stdin.close()
+        return True
+
+    def send(self, number: int) -> None:
+        if self.running:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.group, number)
+
+    def await_guard(self) -> None:
+        if self.record and not self.running:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._guard.wait(timeout=2)
+
+    def _variables(self) -> Dict[str, str]:
+        env = roles.variables(self._folder.plan, self.planned, self._addresses, os.environ)
+        env.update(
+            PWD=self._folder.code,
+            MUSTER_OUTPUT_DIR=self._folder.output,
+            MUSTER_ATTEMPT=self._folder.number,
+            MUSTER_TASK=self.name,
+        )
+        if self.gpus is not None:
+            env["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus)
+        if sys.getfilesystemencoding() == "ascii":  # Python 3.6 in a batch job's C locale.
+            env.setdefault("PYTHONIOENCODING", "utf-8:surrogateescape")
+        return env
+
+    def _save(self, **fields: object) -> None:
+        self.record = {**self.record, **fields}
+        self._folder.write("task-" + self.name, self.record)
+
+
+def _start_guard(mark: str) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        ["/bin/sh", GUARD, mark],
+        env={"PATH": "/usr/bin:/bin"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
+    )
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
