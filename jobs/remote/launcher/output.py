@@ -38,7 +38,7 @@ class Output:
         threading.Thread(target=self._follow, daemon=True).start()
 
     def drain(self) -> None:
-        """Save all that has been written. It never waits for the pipe's end: a child may hold it."""
+        """Save all that has been written, without waiting for a child to close the pipe."""
         self._carry()
         if self._backlog:
             self._folder.release_reserve()

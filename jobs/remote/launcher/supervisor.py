@@ -218,7 +218,8 @@ class Supervisor:
 
 
 def main(attempt: str, node: int) -> None:
-    note(f"Node {node} is {socket.gethostname()}: Python {sys.version.split()[0]}, {sys.executable}")
+    python = f"Python {sys.version.split()[0]} at {sys.executable}"
+    note(f"Node {node} is {socket.gethostname()}, with {python}.")
     granted_gpus = os.environ.pop("MUSTER_GRANTED_GPUS", "")
     setup_warning = os.environ.pop("MUSTER_SETUP_WARNING", "")
     Supervisor(AttemptFolder(attempt), node).run(granted_gpus, setup_warning)
