@@ -1,0 +1,1 @@
+"""Looking after clusters: adding, testing and connecting to them, and their environments."""
