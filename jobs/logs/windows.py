@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from jobs.logs import rows, search
+from jobs.logs.places import Place
 from jobs.logs.rows import Ending, Row
 from jobs.logs.store import AttemptLogs
 from jobs.logs.timeline import Timeline
@@ -20,7 +21,6 @@ MOST_SHOWN_BYTES = 64 * 1024
 MOST_REDRAWN_BYTES = 512 * 1024
 MOST_SEARCH_SECONDS = 0.25
 
-Place = tuple[int, ...]
 by_time = attrgetter("order")
 
 

@@ -1,0 +1,24 @@
+"""A place in an attempt's logs: an offset in each, in an order that the plan fixes."""
+
+import re
+
+from jobs.errors import invalid
+from jobs.planning.plan import Plan
+
+Place = tuple[int, ...]
+NUMBERS = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,15})*")
+
+
+def log_names(plan: Plan) -> list[str]:
+    launchers = [f"launcher-{node}" for node in range(plan.nodes)]
+    return [*(task.name for task in plan.tasks), *launchers, "scheduler"]
+
+
+def write_place(place: Place) -> str:
+    return ".".join(map(str, place))
+
+
+def read_place(text: str, length: int, field: str) -> Place:
+    if not NUMBERS.fullmatch(text) or text.count(".") != length - 1:
+        raise invalid(field, "That is not a place in this job's logs. Send back one that it gave.")
+    return tuple(map(int, text.split(".")))

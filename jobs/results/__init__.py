@@ -1,0 +1,1 @@
+"""What a job wrote, brought from the cluster by a worker."""

@@ -1,0 +1,62 @@
+"""Responses that last: event streams and downloads."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+
+from django.core.exceptions import RequestAborted
+from django.core.handlers.asgi import ASGIHandler
+from django.http import HttpResponseBase, StreamingHttpResponse
+
+HEARTBEAT = b": still here\n\n"
+_postponed: ContextVar[list["Stream"]] = ContextVar("postponed")
+
+
+class Stream(StreamingHttpResponse):
+    def __init__(self, body: AsyncIterator[bytes], content_type: str, status: int = 200) -> None:
+        headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
+        super().__init__(body, content_type=content_type, status=status, headers=headers)
+
+
+def event_stream(events: AsyncIterator[bytes]) -> Stream:
+    return Stream(events, "text/event-stream; charset=utf-8")
+
+
+def event(name: str, data: object, event_id: str = "") -> bytes:
+    place = f"id: {event_id}\n" if event_id else ""
+    return f"{place}event: {name}\ndata: {json.dumps(data)}\n\n".encode()
+
+
+class Handler(ASGIHandler):
+    """Django keeps a thread and a database connection for each request until it has been sent.
+
+    So a Stream is sent only after Django has finished with its request, and holds neither.
+    """
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        postponed: list[Stream] = []
+        _postponed.set(postponed)
+        await super().__call__(scope, receive, send)
+        for stream in postponed:
+            await self._send_until_disconnected(stream, receive, send)
+
+    async def send_response(self, response: HttpResponseBase, send: Any) -> None:
+        if isinstance(response, Stream):
+            _postponed.get().append(response)
+        else:
+            await super().send_response(response, send)
+
+    async def _send_until_disconnected(self, stream: Stream, receive: Any, send: Any) -> None:
+        sending = asyncio.create_task(super().send_response(stream, send))
+        listening = asyncio.create_task(self.listen_for_disconnect(receive))
+        try:
+            await asyncio.wait([sending, listening], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in (sending, listening):
+                task.cancel()
+            for task in (listening, sending):
+                with suppress(asyncio.CancelledError, RequestAborted):
+                    await task

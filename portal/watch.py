@@ -1,0 +1,126 @@
+"""One viewer's watch on a job: it wakes when there is news, and ends when their access does."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import NamedTuple, Protocol, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.contrib import auth
+from django.db import DatabaseError, close_old_connections
+
+from jobs import access, wakeups
+from jobs.errors import NotFound
+from jobs.models import Job, User
+from portal.accounts.models import ApiToken
+from portal.requests import Request
+from portal.streams import HEARTBEAT, Stream, event_stream
+
+T = TypeVar("T")
+
+# Wake-ups can be lost, so the logs and the database are also looked at unasked.
+LOGS_EVERY_SECONDS = 2.0
+DATABASE_EVERY_SECONDS = 10.0
+HEARTBEAT_EVERY_SECONDS = 15.0
+RENEW_EVERY_SECONDS = wakeups.WATCH_LASTS_SECONDS / 3
+
+_loading: dict[int, "asyncio.Task[Job]"] = {}
+
+
+class News(NamedTuple):
+    events: list[bytes]
+    # There is more to tell already.
+    more: bool = False
+    last: bool = False
+
+
+class Reporter(Protocol):
+    async def news(self, job: Job) -> News:
+        """What has happened since the last call. It must not use the database."""
+
+
+def watch(request: Request, job: Job, reporter: Reporter) -> Stream:
+    return event_stream(_Watch(request, job).events(reporter))
+
+
+class _Every:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._due = 0.0
+
+    def is_due(self) -> bool:
+        now = time.monotonic()
+        if due := now >= self._due:
+            self._due = now + self._seconds
+        return due
+
+
+class _Watch:
+    def __init__(self, request: Request, job: Job) -> None:
+        self._request = request
+        self._job = job
+        self._changed = (wakeups.job_topic(job.pk), wakeups.CHANGED)
+        self._shut_out = (wakeups.ACCESS, str(request.user.pk))
+        self._check = _Every(DATABASE_EVERY_SECONDS)
+        self._renew = _Every(RENEW_EVERY_SECONDS)
+        self._heartbeat = _Every(HEARTBEAT_EVERY_SECONDS)
+
+    async def events(self, reporter: Reporter) -> AsyncIterator[bytes]:
+        inbox, hints = wakeups.Inbox(), set[tuple[str, str]]()
+        # Without the database nobody's access can be vouched for. The client will come back.
+        with (
+            wakeups.listening(inbox, self._changed[0], wakeups.ACCESS),
+            suppress(NotFound, DatabaseError),
+        ):
+            while True:
+                await self._refresh(hints)
+                news = await reporter.news(self._job)
+                if self._heartbeat.is_due() or news.events:
+                    yield b"".join(news.events) or HEARTBEAT
+                if news.last:
+                    return
+                if self._renew.is_due():
+                    await asyncio.to_thread(wakeups.watch, self._job)
+                # A reader who is far behind must not keep the others waiting.
+                await asyncio.sleep(0)
+                hints = await inbox.wait(0 if news.more else LOGS_EVERY_SECONDS)
+
+    async def _refresh(self, hints: set[tuple[str, str]]) -> None:
+        if self._check.is_due() or self._shut_out in hints:
+            self._job = await _query(self._job_if_allowed)
+        elif self._changed in hints:
+            self._job = await _reloaded(self._job.pk)
+
+    def _job_if_allowed(self) -> Job:
+        return access.job_to_see(_still_signed_in(self._request), self._job.pk)
+
+
+def _still_signed_in(request: Request) -> User:
+    if isinstance(token := getattr(request, "auth", None), ApiToken):
+        return access.one(User.objects.filter(api_tokens=token, is_active=True))
+    request.session = type(request.session)(request.session.session_key)
+    if not isinstance(user := auth.get_user(request), User):
+        raise NotFound("The session has ended.")
+    return user
+
+
+async def _reloaded(job_id: int) -> Job:
+    """All the viewers whom one change wakes share one query."""
+
+    async def load() -> Job:
+        await asyncio.sleep(0)
+        del _loading[job_id]
+        return await _query(lambda: access.one(Job.objects.for_display().filter(pk=job_id)))
+
+    if job_id not in _loading:
+        _loading[job_id] = asyncio.create_task(load())
+    return await asyncio.shield(_loading[job_id])
+
+
+@sync_to_async
+def _query(read: Callable[[], T]) -> T:
+    try:
+        return read()
+    finally:
+        close_old_connections()
