@@ -38,6 +38,7 @@ if _address.scheme == "https":
 
 INSTALLED_APPS = [
     "jobs",
+    "portal",
     "portal.accounts",
     "portal.pages",
     "django.contrib.auth",
@@ -111,8 +112,6 @@ LOGIN_REDIRECT_URL = "/"
 
 TIME_ZONE = env.str("MUSTER_TIME_ZONE", "UTC")
 USE_I18N = False
-
-CELERY_BROKER_URL = REDIS_URL or "memory://"
 
 LOGGING = {
     "version": 1,

@@ -1,0 +1,28 @@
+"""Run a command and move bytes on a cluster, as an account's user. Only workers do this."""
+
+from jobs.transport.connection import Connection
+from jobs.transport.errors import (
+    ErrandFailed,
+    NoPython,
+    NoShell,
+    SignInNeeded,
+    TransportError,
+    UnknownHostKey,
+    Unreachable,
+)
+from jobs.transport.pool import connect, disconnect
+from jobs.transport.stream import Stream
+
+__all__ = [
+    "Connection",
+    "ErrandFailed",
+    "NoPython",
+    "NoShell",
+    "SignInNeeded",
+    "Stream",
+    "TransportError",
+    "UnknownHostKey",
+    "Unreachable",
+    "connect",
+    "disconnect",
+]

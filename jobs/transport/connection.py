@@ -1,0 +1,125 @@
+"""What can be done once logged in. All of it goes through `/bin/sh -s`, even files.
+
+That one form survives a tcsh login, a banner, and start-up files that read input or exec
+another shell. SFTP survives none of the last three.
+"""
+
+import json
+import math
+import re
+import shlex
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from jobs.schedulers.base import Reply
+from jobs.transport.errors import ErrandFailed, NoPython, NoShell, Unreachable
+from jobs.transport.links import Link
+from jobs.transport.stream import Stream
+
+# sshd allows ten channels. Long transfers have places of their own, and never hold up a poll.
+PLACES, PLACES_FOR_TRANSFERS = 6, 3
+
+PROBE = """
+echo "$HOME"
+for name in /usr/bin/python3 python3 /usr/libexec/platform-python python; do
+  "$name" -I -S -c 'import sys; sys.version_info < (3, 6) or print(sys.executable)' 2>/dev/null
+done | head -n 1
+"""
+SCHEDULERS_VARIABLE = re.compile(
+    r"^(PATH|LD_LIBRARY_PATH|(?:SGE|SLURM|PBS|SBATCH)_\w+)=(.*)$", re.MULTILINE | re.ASCII
+)
+
+
+class Connection:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self._places = threading.Semaphore(PLACES)
+        self._places_for_transfers = threading.Semaphore(PLACES_FOR_TRANSFERS)
+        self._prelude = ""
+        self._prepared_for: tuple[str, str] | None = None
+        with self.stream(PROBE) as stream:
+            self.home, self.python, *_ = [*stream.finish().stdout.splitlines(), "", ""]
+            self.noise = stream.noise
+        if not self.home.startswith("/"):
+            raise NoShell("The login has no home folder.")
+
+    def prepare_for(self, program: str, bin_dir: str) -> None:
+        """See that `program` is on the PATH of later commands, as far as a login would."""
+        if self._prepared_for == (program, bin_dir):
+            return
+        prelude = f"export LC_ALL=C TZ=UTC0 MUSTER_PYTHON={shlex.quote(self.python or 'python3')}\n"
+        if bin_dir:
+            prelude += f'PATH={shlex.quote(bin_dir)}:"$PATH"\n'
+        if program:
+            # Many sites add their scheduler in /etc/profile.d, which an SSH command never reads.
+            found = self.run(f"{prelude}command -v {program} >/dev/null || bash -lc 'echo; env'")
+            variables = SCHEDULERS_VARIABLE.findall(found.stdout)
+            exports = (f"export {name}={shlex.quote(value)}\n" for name, value in variables)
+            prelude = "".join(exports) + prelude
+        self._prelude, self._prepared_for = prelude, (program, bin_dir)
+
+    def run(self, script: str, seconds: float = 60) -> Reply:
+        """Run POSIX shell text to its end."""
+        with self.stream(f"exec </dev/null\n{script}", seconds, in_all=seconds) as stream:
+            return stream.finish()
+
+    @contextmanager
+    def stream(
+        self, script: str, seconds: float = 30, in_all: float = math.inf, transfer: bool = False
+    ) -> Iterator[Stream]:
+        """Run shell text, with its input and output open. No one wait lasts over `seconds`."""
+        places = self._places_for_transfers if transfer else self._places
+        if not places.acquire(timeout=seconds):
+            raise Unreachable("The connection is busy with other transfers.")
+        with ExitStack() as stack:
+            stack.callback(places.release)
+            stream = Stream(self.link, seconds, in_all)
+            stack.callback(stream.close)
+            stream.begin(self._prelude + script)
+            yield stream
+
+    @contextmanager
+    def program(
+        self, module: ModuleType, seconds: float = 30, transfer: bool = False
+    ) -> Iterator[Stream]:
+        """Run a module of jobs.remote as __main__. It is sent, and never stored."""
+        if not self.python:
+            raise NoPython
+        source = _source(module)
+        loader = f"import sys; exec(sys.stdin.buffer.read({len(source)}))"
+        label = f"muster-{module.__name__.rpartition('.')[2]}"
+        command = shlex.join(["exec", self.python, "-I", "-S", "-c", loader, label])
+        with self.stream(command, seconds, transfer=transfer) as stream:
+            stream.send(source)
+            yield stream
+
+    def errand(
+        self, module: ModuleType, request: object, data: Iterable[bytes] = (), seconds: float = 60
+    ) -> Any:
+        """Send a module one line of JSON, then `data`, and return the JSON that it prints.
+
+        If it exits with an error, the last line of its error output is raised as ErrandFailed.
+        """
+        with self.program(module, seconds) as stream:
+            # If it gives up early, the pipe breaks, and its own words say more.
+            with suppress(Unreachable):
+                stream.send(json.dumps(request).encode() + b"\n")
+                for piece in data:
+                    stream.send(piece)
+            reply = stream.finish()
+        if reply.exit_code:
+            raise ErrandFailed(reply.stderr.strip().rpartition("\n")[2][:2000] or "It failed.")
+        try:
+            return json.loads(reply.stdout)
+        except (ValueError, RecursionError):
+            raise Unreachable("The login node's reply made no sense.") from None
+
+
+@cache
+def _source(module: ModuleType) -> bytes:
+    return Path(module.__file__ or "").read_bytes()

@@ -1,0 +1,67 @@
+"""The portal makes each account's Ed25519 key, and keeps the private half encrypted."""
+
+import base64
+import hashlib
+import io
+
+import paramiko
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+)
+from django.conf import settings
+
+from jobs.models import Account
+from jobs.transport.errors import SignInNeeded
+
+
+def cipher() -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in settings.MUSTER_ENCRYPTION_KEYS])
+
+
+def ensure(account: Account) -> None:
+    if account.public_key:
+        return
+    key = Ed25519PrivateKey.generate()
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+    Account.objects.filter(pk=account.pk, public_key="").update(
+        public_key=key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode(),
+        encrypted_key=cipher().encrypt(private).decode(),
+    )
+    account.refresh_from_db(fields=["public_key", "encrypted_key"])
+
+
+def authorized_line(account: Account) -> str:
+    """The line for ~/.ssh/authorized_keys. It allows commands, and forwarding only to a jump."""
+    ensure(account)
+    cluster = account.cluster
+    options = "restrict"
+    if cluster.jump_host:
+        options += f',port-forwarding,permitopen="{cluster.host}:{cluster.port}"'
+    return f"{options} {account.public_key} muster-{cluster.name}-{account.pk}"
+
+
+def private_key(account: Account) -> paramiko.PKey:
+    ensure(account)
+    try:
+        text = cipher().decrypt(account.encrypted_key).decode()
+    except InvalidToken:
+        raise SignInNeeded(
+            "The account's key cannot be decrypted, because the portal's encryption key has "
+            "changed. Restore that key, or give the account a new one."
+        ) from None
+    key = paramiko.Ed25519Key(file_obj=io.StringIO(text))
+    if account.certificate:
+        # Not load_certificate, which opens its argument if that names a file.
+        key.public_blob = paramiko.PublicBlob.from_string(account.certificate)
+    return key
+
+
+def fingerprint(key_line: str) -> str:
+    """As `ssh-keygen -l` prints it, for a key written "TYPE BASE64"."""
+    digest = hashlib.sha256(base64.b64decode(key_line.split()[1])).digest()
+    return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"

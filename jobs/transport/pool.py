@@ -1,0 +1,139 @@
+"""One lasting connection for each account record, shared by a worker's threads."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from jobs import wakeups
+from jobs.models import Account, Cluster, Condition, Job
+from jobs.transport import keys
+from jobs.transport.connection import Connection
+from jobs.transport.errors import SignInNeeded, TransportError, UnknownHostKey, Unreachable
+from jobs.transport.links import Link
+from jobs.transport.local import LocalLink
+from jobs.transport.login import Answerer, log_in
+
+LONGEST_REST_SECONDS = 120
+LEAST_SECONDS_BETWEEN_LOGINS = 2
+CONDITIONS = {SignInNeeded: Condition.SIGN_IN_NEEDED, UnknownHostKey: Condition.UNKNOWN_HOST_KEY}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    connection: Connection | None = None
+    identity: tuple[object, ...] = ()
+    logged_in: float = -LEAST_SECONDS_BETWEEN_LOGINS
+
+
+_slots: dict[int, Slot] = {}
+
+
+def connect(account: Account, asked: bool = False, answer: Answerer | None = None) -> Connection:
+    """Log in if need be, and record on the account how that went.
+
+    A refused or resting account is not tried, unless a person has just `asked`.
+    """
+    slot = _slots.setdefault(account.pk, Slot())
+    if not slot.lock.acquire(timeout=60):
+        raise Unreachable("Another login is still under way.")
+    try:
+        if not (slot.connection and slot.connection.link.is_alive and _is_current(slot, account)):
+            _reconnect(slot, account, asked or answer is not None, answer)
+        assert slot.connection
+        if (account.condition, account.home) != (Condition.FINE, slot.connection.home):
+            _record_success(account, slot.connection)
+        cluster = account.cluster
+        program = cluster.scheduler.program if cluster.scheduler_key else ""
+        slot.connection.prepare_for(program, cluster.bin_dir)
+        return slot.connection
+    finally:
+        slot.lock.release()
+
+
+def disconnect(account_id: int) -> None:
+    if (slot := _slots.get(account_id)) and slot.connection:
+        slot.connection.link.close()
+        slot.connection = None
+
+
+def _identity(account: Account) -> tuple[object, ...]:
+    cluster = account.cluster
+    return cluster.host, cluster.port, cluster.jump_host, account.login, account.public_key
+
+
+def _is_current(slot: Slot, account: Account) -> bool:
+    if slot.identity != _identity(account):
+        account.refresh_from_db()  # the caller's copy may be the older one
+    return slot.identity == _identity(account)
+
+
+def _reconnect(slot: Slot, account: Account, asked: bool, answer: Answerer | None) -> None:
+    disconnect(account.pk)
+    account.refresh_from_db()
+    if not asked:
+        if not Account.objects.worth_trying().filter(pk=account.pk).exists():
+            raise TransportError(account.problem or "The account is not connected yet.")
+        time.sleep(max(slot.logged_in + LEAST_SECONDS_BETWEEN_LOGINS - time.monotonic(), 0))
+    link = None
+    try:
+        link = _link(account, answer)
+        slot.connection = Connection(link)
+    except TransportError as error:
+        if link:
+            link.close()
+        _record_failure(account, error)
+        raise
+    slot.identity, slot.logged_in = _identity(account), time.monotonic()
+    _record_success(account, slot.connection)
+
+
+def _link(account: Account, answer: Answerer | None) -> Link:
+    if not account.cluster.is_local:
+        keys.ensure(account)
+        return log_in(account, answer)
+    if not settings.MUSTER_ALLOW_LOCAL:
+        raise Unreachable("Only `muster demo` may run jobs on the portal's own computer.")
+    return LocalLink()
+
+
+def _record_success(account: Account, connection: Connection) -> None:
+    _record(
+        account,
+        condition=Condition.FINE,
+        problem="",
+        failures=0,
+        connected_at=timezone.now(),
+        home=connection.home[:1000],
+    )
+
+
+def _record_failure(account: Account, error: TransportError) -> None:
+    logger.warning("%s: %s", account, error)
+    if isinstance(error, UnknownHostKey):
+        name = "offered_jump_host_key" if error.at_jump_host else "offered_host_key"
+        Cluster.objects.filter(pk=account.cluster_id).update(**{name: error.key})
+    rest = min(2 ** min(account.failures + 1, 10), LONGEST_REST_SECONDS)
+    _record(
+        account,
+        condition=CONDITIONS.get(type(error), Condition.UNREACHABLE),
+        problem=str(error),
+        failures=account.failures + 1,
+        retry_at=timezone.now() + timedelta(seconds=rest),
+    )
+
+
+def _record(account: Account, **fields: object) -> None:
+    changed = account.condition != fields["condition"]
+    Account.objects.filter(pk=account.pk).update(**fields)
+    vars(account).update(fields)
+    if changed:
+        for job_id in Job.objects.active().filter(account=account).values_list("pk", flat=True):
+            wakeups.publish(wakeups.job_topic(job_id))

@@ -1,0 +1,81 @@
+"""Channels on one SSH connection."""
+
+import threading
+from contextlib import suppress
+
+import paramiko
+
+from jobs.transport.errors import Unreachable
+
+FAULTS = (OSError, EOFError, paramiko.SSHException)
+OPEN_SECONDS = 15
+CHECK_SECONDS = 8
+
+
+class SshLink:
+    def __init__(self, *transports: paramiko.Transport) -> None:
+        """The login node's transport comes last, after the jump host's that carries it."""
+        self._transports = transports
+
+    @property
+    def is_alive(self) -> bool:
+        return all(transport.is_active() for transport in self._transports)
+
+    def new_pipe(self) -> "SshPipe":
+        try:
+            return SshPipe(self._open(OPEN_SECONDS))
+        except paramiko.ChannelException as error:
+            raise Unreachable(f"The login node would not open a channel: {error.text}") from None
+
+    def check(self) -> None:
+        with suppress(Unreachable, *FAULTS):
+            self._open(CHECK_SECONDS).close()
+
+    def close(self) -> None:
+        for transport in self._transports:
+            transport.close()
+
+    def _open(self, seconds: float) -> paramiko.Channel:
+        # A write to a full socket has no timeout in paramiko. Closing the link ends it.
+        alarm = threading.Timer(seconds, self.close)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            return self._transports[-1].open_session()
+        except paramiko.ChannelException:
+            raise
+        except FAULTS:
+            self.close()
+            raise Unreachable("The connection was lost.") from None
+        finally:
+            alarm.cancel()
+
+
+class SshPipe:
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def start(self) -> None:
+        # The login shell, which may be tcsh, parses this and nothing else.
+        self._channel.exec_command("/bin/sh -s")
+
+    def send(self, data: bytes) -> None:
+        self._channel.sendall(data)
+
+    def close_input(self) -> None:
+        self._channel.shutdown_write()
+
+    def receive(self, most: int) -> bytes:
+        return self._channel.recv(most)
+
+    def outcome(self) -> tuple[int, bytes]:
+        errors = b""
+        while len(errors) < 1024**2 and (piece := self._channel.recv_stderr(65536)):
+            errors += piece
+        if (code := self._channel.recv_exit_status()) < 0:
+            raise Unreachable("The connection was lost before the command ended.")
+        return code, errors
+
+    def close(self) -> None:
+        with suppress(*FAULTS):
+            self._channel.close()
