@@ -155,6 +155,66 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Account",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("login", models.CharField(max_length=100)),
+                ("jump_login", models.CharField(blank=True, max_length=100)),
+                ("charge_account", models.CharField(blank=True, max_length=100)),
+                ("public_key", models.TextField(blank=True)),
+                ("encrypted_key", models.TextField(blank=True)),
+                ("certificate", models.TextField(blank=True)),
+                ("retired", models.BooleanField(default=False)),
+                (
+                    "condition",
+                    models.CharField(
+                        choices=[
+                            ("new", "Not connected yet"),
+                            ("fine", "Connected"),
+                            ("unreachable", "Cluster unreachable"),
+                            ("sign_in_needed", "Sign-in needed"),
+                            ("unknown_host_key", "Unknown host key"),
+                        ],
+                        default="new",
+                        max_length=20,
+                    ),
+                ),
+                ("problem", models.TextField(blank=True)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("retry_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("connected_at", models.DateTimeField(blank=True, null=True)),
+                ("home", models.CharField(blank=True, max_length=1000)),
+                ("clock_offset", models.FloatField(default=0)),
+                ("polled_at", models.DateTimeField(blank=True, null=True)),
+                ("poll_due", models.DateTimeField(default=django.utils.timezone.now)),
+                ("poll_problem", models.TextField(blank=True)),
+                ("outside_jobs", models.JSONField(blank=True, default=list)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="accounts",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="accounts",
+                        to="jobs.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Attempt",
             fields=[
                 (
@@ -207,65 +267,6 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["number"],
             },
-        ),
-        migrations.CreateModel(
-            name="Account",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("login", models.CharField(max_length=100)),
-                ("jump_login", models.CharField(blank=True, max_length=100)),
-                ("charge_account", models.CharField(blank=True, max_length=100)),
-                ("public_key", models.TextField(blank=True)),
-                ("encrypted_key", models.TextField(blank=True)),
-                ("certificate", models.TextField(blank=True)),
-                (
-                    "condition",
-                    models.CharField(
-                        choices=[
-                            ("new", "Not connected yet"),
-                            ("fine", "Connected"),
-                            ("unreachable", "Cluster unreachable"),
-                            ("sign_in_needed", "Sign-in needed"),
-                            ("unknown_host_key", "Unknown host key"),
-                        ],
-                        default="new",
-                        max_length=20,
-                    ),
-                ),
-                ("problem", models.TextField(blank=True)),
-                ("failures", models.PositiveIntegerField(default=0)),
-                ("retry_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("connected_at", models.DateTimeField(blank=True, null=True)),
-                ("home", models.CharField(blank=True, max_length=1000)),
-                ("clock_offset", models.FloatField(default=0)),
-                ("polled_at", models.DateTimeField(blank=True, null=True)),
-                ("poll_due", models.DateTimeField(default=django.utils.timezone.now)),
-                ("poll_problem", models.TextField(blank=True)),
-                ("outside_jobs", models.JSONField(blank=True, default=list)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="accounts",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "cluster",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="accounts",
-                        to="jobs.cluster",
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="Environment",
@@ -503,6 +504,76 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="events",
+                        to="jobs.job",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Chore",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("test", "Connection test"),
+                            ("connect", "Connect"),
+                            ("check", "Check"),
+                            ("build", "Build"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("request", models.JSONField(blank=True, default=dict)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                ("started", models.DateTimeField(blank=True, null=True)),
+                ("ended", models.DateTimeField(blank=True, null=True)),
+                ("findings", models.JSONField(blank=True, default=list)),
+                ("log", models.TextField(blank=True)),
+                ("question", models.JSONField(blank=True, default=dict)),
+                ("login_refused", models.BooleanField(default=False)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chores",
+                        to="jobs.account",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chores",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chores",
+                        to="jobs.environmentversion",
+                    ),
+                ),
+                (
+                    "trial",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
                         to="jobs.job",
                     ),
                 ),

@@ -1,4 +1,5 @@
 from jobs.models.attempts import Attempt, LiveTask
+from jobs.models.chores import Chore
 from jobs.models.clusters import Account, Cluster, Condition
 from jobs.models.environments import Environment, EnvironmentVersion
 from jobs.models.jobs import Event, Job, Preset, Sweep
@@ -11,6 +12,7 @@ __all__ = [
     "FINAL",
     "Account",
     "Attempt",
+    "Chore",
     "Cluster",
     "Condition",
     "Environment",

@@ -73,7 +73,7 @@ class Cluster(models.Model):
 
     def account_of(self, user: User) -> "Account | None":
         """The cluster's shared account if it has one, or else this person's own."""
-        accounts = self.accounts.filter(models.Q(user=user) | models.Q(user=None))
+        accounts = self.accounts.filter(models.Q(user=user) | models.Q(user=None), retired=False)
         return accounts.order_by(models.F("user").asc(nulls_first=True)).first()
 
 
@@ -110,6 +110,8 @@ class Account(models.Model):
     public_key = models.TextField(blank=True)
     encrypted_key = models.TextField(blank=True)
     certificate = models.TextField(blank=True)
+    # A shared account that is no longer offered. Its past jobs still need it.
+    retired = models.BooleanField(default=False)
 
     condition = models.CharField(max_length=20, choices=Condition, default=Condition.NEW)
     problem = models.TextField(blank=True)
