@@ -113,6 +113,13 @@ LOGIN_REDIRECT_URL = "/"
 TIME_ZONE = env.str("MUSTER_TIME_ZONE", "UTC")
 USE_I18N = False
 
+# Mail is off until this names a server, as in smtp+tls://user:password@mail.example.edu:587.
+MUSTER_MAIL_URL = env.str("MUSTER_MAIL_URL", "")
+if MUSTER_MAIL_URL:
+    vars().update(env.email_url_config(MUSTER_MAIL_URL))
+DEFAULT_FROM_EMAIL = env.str("MUSTER_MAIL_FROM", "") or f"Muster <muster@{ALLOWED_HOSTS[0]}>"
+EMAIL_TIMEOUT = 10
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

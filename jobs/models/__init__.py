@@ -1,9 +1,13 @@
 from jobs.models.attempts import Attempt, LiveTask
+from jobs.models.audit import AuditEntry
 from jobs.models.chores import Chore
 from jobs.models.clusters import Account, Cluster, Condition
 from jobs.models.environments import Environment, EnvironmentVersion
 from jobs.models.jobs import Event, Job, Preset, Sweep
-from jobs.models.labs import Lab, Membership, User
+from jobs.models.labs import Invitation, Lab, Membership, Period, User
+from jobs.models.ledger import DailyUse, LedgerLine, Reservation
+from jobs.models.limits import Boost, Limit, QuotaRequest
+from jobs.models.notices import Notice, NoticeChoice, Topic
 from jobs.models.scripts import Script, ScriptVersion
 from jobs.models.states import ACTIVE, FINAL, Reason, State
 
@@ -12,21 +16,33 @@ __all__ = [
     "FINAL",
     "Account",
     "Attempt",
+    "AuditEntry",
+    "Boost",
     "Chore",
     "Cluster",
     "Condition",
+    "DailyUse",
     "Environment",
     "EnvironmentVersion",
     "Event",
+    "Invitation",
     "Job",
     "Lab",
+    "LedgerLine",
+    "Limit",
     "LiveTask",
     "Membership",
+    "Notice",
+    "NoticeChoice",
+    "Period",
     "Preset",
+    "QuotaRequest",
     "Reason",
+    "Reservation",
     "Script",
     "ScriptVersion",
     "State",
     "Sweep",
+    "Topic",
     "User",
 ]

@@ -99,6 +99,11 @@ class Job(models.Model):
 
     # Why it is held in the portal, as a sentence.
     waiting_for = models.TextField(blank=True)
+    # An admin's hold, as the sentence that its owner reads.
+    hold = models.TextField(blank=True)
+    moved_up = models.DateTimeField(null=True, blank=True)
+    # How many smaller, later jobs have started while it waited.
+    passed_over = models.PositiveIntegerField(default=0)
     automatic_resumes = models.PositiveIntegerField(default=0)
     # The charge over all attempts. Null until the last one is settled.
     gpu_hours = models.FloatField(null=True, blank=True)

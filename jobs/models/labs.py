@@ -9,12 +9,25 @@ class User(AbstractUser):
         return self.is_superuser
 
 
+class Period(models.TextChoices):
+    """The calendar span that a budget is for."""
+
+    WEEK = "week"
+    MONTH = "month"
+    QUARTER = "quarter"
+    YEAR = "year"
+
+
 class Lab(models.Model):
     name = models.SlugField(max_length=60, unique=True)
     members = models.ManyToManyField(User, through="Membership", related_name="labs")
     clusters = models.ManyToManyField("Cluster", blank=True, related_name="labs")
     paused = models.BooleanField(default=False)
     notice = models.CharField(max_length=500, blank=True)
+    period = models.CharField(max_length=10, choices=Period, default=Period.MONTH)
+    count_outside_jobs = models.BooleanField(default=False)
+    # The limits that the site file last set. One that it then leaves out is lifted.
+    site_file_keys = models.JSONField(default=list, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -38,3 +51,18 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} in {self.lab}"
+
+
+class Invitation(models.Model):
+    """A link that lets one person join a lab. Only its secret's hash is kept."""
+
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="invitations")
+    digest = models.CharField(max_length=64, unique=True)
+    # Whom it is meant for, as a reminder to the admins.
+    label = models.CharField(max_length=200, blank=True)
+    is_admin = models.BooleanField(default=False)
+    invited_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+    expires = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.label or "someone"

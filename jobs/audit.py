@@ -1,0 +1,44 @@
+"""The audit log: every admin's act and every submission."""
+
+from django.db.models import Q, QuerySet
+
+from jobs.models import Attempt, AuditEntry, Job, Lab, User
+
+
+def record(
+    by: User | None, action: str, text: str, lab: Lab | None = None, job: Job | None = None
+) -> None:
+    """`action` is a dotted name such as "cluster.edit", and `text` a sentence for a person."""
+    AuditEntry.objects.create(
+        by=by,
+        action=action,
+        text=text,
+        lab=job.lab if job else lab,
+        job=job,
+        scheduler_id=job.attempt.scheduler_id if job else "",
+    )
+
+
+def submitted(attempt: Attempt) -> None:
+    """Safe to repeat. With no scheduler's id, it records a submission that was refused."""
+    job = attempt.job
+    outcome = f"is job {attempt.scheduler_id} there" if attempt.scheduler_id else "got no job id"
+    AuditEntry.objects.get_or_create(
+        job=job,
+        action="job.submit",
+        scheduler_id=attempt.scheduler_id,
+        text=f"Submitted attempt {attempt.number} as {job.account}. It {outcome}.",
+        defaults={"by_id": job.owner_id, "lab_id": job.lab_id},
+    )
+
+
+def search(entries: QuerySet[AuditEntry], words: str) -> QuerySet[AuditEntry]:
+    """All about the job with this scheduler's id, or failing that, entries that hold the words."""
+    if not (words := words.replace("\0", "").strip()):
+        return entries
+    # PBS adds its server's name to the number that people quote.
+    same_id = Q(scheduler_id=words) | Q(scheduler_id__startswith=f"{words}.")
+    if jobs := list(entries.filter(same_id).values_list("job", flat=True)[:1000]):
+        return entries.filter(job__in=jobs)
+    people = User.objects.filter(username__iexact=words)
+    return entries.filter(Q(text__icontains=words) | Q(action=words) | Q(by__in=people))

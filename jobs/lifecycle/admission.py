@@ -1,0 +1,38 @@
+"""Letting a lab's waiting jobs go, as far as its quotas allow."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.db.models import F
+from jobs.lifecycle.states import move
+
+from jobs import notices, wakeups
+from jobs.models import Job, State
+from jobs.quotas.line import Line, Waiter, waiters_in
+from jobs.quotas.standing import Standing, lock
+
+
+@transaction.atomic
+def admit(lab_id: int) -> None:
+    lab = lock(lab_id)
+    if not (waiters := waiters_in(lab)):
+        return
+    line = Line(Standing(lab), waiters)
+    for waiter in line.starting:
+        job = Job.objects.for_display().get(pk=waiter.id)
+        if move(job, State.SUBMITTING):
+            Job.objects.filter(pk=job.pk).update(waiting_for="", moved_up=None, passed_over=0)
+    for job_id, count in line.passes().items():
+        Job.objects.filter(pk=job_id).update(passed_over=F("passed_over") + count)
+    _explain([job for job in line.waiting if job.sentence != job.waiting_for])
+
+
+def _explain(changed: list[Waiter]) -> None:
+    alike = defaultdict(list)
+    for waiter in changed:
+        alike[waiter.sentence].append(waiter.id)
+        wakeups.publish_on_commit(wakeups.job_topic(waiter.id))
+        if waiter.never_fits:
+            notices.needs_attention(Job.objects.get(pk=waiter.id), waiter.sentence)
+    for sentence, ids in alike.items():
+        Job.objects.filter(pk__in=ids).update(waiting_for=sentence)

@@ -1,0 +1,81 @@
+from django.db import models
+from django.utils import timezone
+
+from jobs.models.clusters import Cluster
+from jobs.models.labs import Lab, User
+
+
+class Limit(models.Model):
+    """What a lab, or a member of it, may use: everywhere, or on one cluster.
+
+    An empty value is no limit, except that one member's empty value follows each member's.
+    """
+
+    class Scope(models.TextChoices):
+        LAB = "lab"
+        EACH_MEMBER = "each_member"
+        MEMBER = "member"
+
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="limits")
+    scope = models.CharField(max_length=12, choices=Scope)
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True, related_name="+")
+
+    max_gpus = models.PositiveIntegerField(null=True, blank=True)
+    gpu_hours = models.FloatField(null=True, blank=True)
+    max_walltime_minutes = models.PositiveIntegerField(null=True, blank=True)
+    max_waiting = models.PositiveIntegerField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        everyone = "the whole lab" if self.scope == self.Scope.LAB else "each member"
+        return f"{self.user or everyone}{f' on {self.cluster}' if self.cluster else ''}"
+
+
+class Extra(models.Model):
+    """Amounts on top of the limits of the same names."""
+
+    max_gpus = models.PositiveIntegerField(default=0)
+    gpu_hours = models.FloatField(default=0)
+    max_walltime_minutes = models.PositiveIntegerField(default=0)
+    reason = models.CharField(max_length=500, blank=True)
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class Boost(Extra):
+    """Raises a member's limits, or with no user the lab's, until it expires."""
+
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="boosts")
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    expires = models.DateTimeField()
+
+    class Meta:
+        ordering = ["expires"]
+
+    def __str__(self) -> str:
+        return f"A boost for {self.user or self.lab}"
+
+
+class QuotaRequest(Extra):
+    """A member asks for a boost."""
+
+    class Answer(models.TextChoices):
+        OPEN = "open"
+        APPROVED = "approved"
+        DECLINED = "declined"
+
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="requests")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    days = models.PositiveIntegerField()
+    state = models.CharField(max_length=10, choices=Answer, default=Answer.OPEN)
+    answered_by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
+    note = models.CharField(max_length=500, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name = "request"
+
+    def __str__(self) -> str:
+        return f"A request from {self.user}"

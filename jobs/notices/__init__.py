@@ -1,0 +1,73 @@
+"""Telling people what happened. These calls only write rows: `mail` sends them later."""
+
+import hashlib
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from jobs.models import Job, Lab, Notice, NoticeChoice, State, Topic, User
+
+
+def job_ended(job: Job) -> None:
+    attempt = job.attempt
+    if job.state == State.CANCELLED and attempt.cancelled_by_id == job.owner_id:
+        return
+    title = f"{job.name}: {State(job.state).label.lower()}"
+    key = f"ended:{attempt.pk}"
+    tell([job.owner_id], Topic.JOB_ENDED, key, title, job.summary, job.lab, job)
+
+
+def needs_attention(job: Job, sentence: str, admins_too: bool = False) -> None:
+    """The same sentence is said once an attempt."""
+    people = [job.owner_id, *(admins_of(job.lab) if admins_too else [])]
+    key = f"attention:{job.current_id}:{hashlib.sha256(sentence.encode()).hexdigest()[:16]}"
+    tell(people, Topic.ATTENTION, key, f"{job.name} needs attention", sentence, job.lab, job)
+
+
+def admins_of(lab: Lab) -> list[int]:
+    """A lab with no admin of its own is looked after by the site's."""
+    admins = lab.memberships.filter(is_admin=True).values_list("user", flat=True)
+    return list(admins or User.objects.filter(is_superuser=True).values_list("pk", flat=True))
+
+
+def tell(
+    people: Iterable[int],
+    topic: Topic,
+    key: str,
+    title: str,
+    text: str,
+    lab: Lab,
+    job: Job | None = None,
+) -> None:
+    """Tell each person in the ways that they chose, unless they have heard `key` before."""
+    people = set(people)
+    chosen = {c.user_id: c for c in NoticeChoice.objects.filter(user__in=people, topic=topic)}
+    notices = []
+    for user_id in sorted(people):
+        choice = chosen.get(user_id, NoticeChoice())
+        notice = Notice(user_id=user_id, topic=topic, key=key, lab=lab, job=job)
+        notice.title, notice.text, notice.in_page = title[:300], text, choice.in_page
+        notice.mail_due = timezone.now() if choice.by_mail and settings.MUSTER_MAIL_URL else None
+        notices.append(notice)
+    Notice.objects.bulk_create(notices, ignore_conflicts=True)
+
+
+def shown_to(user: User) -> QuerySet[Notice]:
+    notices = user.notices.filter(in_page=True)
+    return notices if user.is_site_admin else notices.filter(lab__in=user.labs.all())
+
+
+def choices_of(user: User) -> list[NoticeChoice]:
+    chosen = {choice.topic: choice for choice in user.notice_choices.all()}
+    return [chosen.get(topic) or NoticeChoice(user=user, topic=topic) for topic in Topic]
+
+
+def choose(user: User, in_page: Iterable[str], by_mail: Iterable[str] | None) -> None:
+    """Each list holds the topics wanted that way. None leaves the choices of mail alone."""
+    for topic in Topic:
+        wanted = {"in_page": topic in in_page}
+        if by_mail is not None:
+            wanted["by_mail"] = topic in by_mail
+        user.notice_choices.update_or_create(topic=topic, defaults=wanted)

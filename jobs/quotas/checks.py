@@ -1,0 +1,78 @@
+"""What a member may ask for, told before a job exists."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from jobs.errors import Problem
+from jobs.models import Cluster, Lab, User
+from jobs.planning.plan import Plan
+from jobs.quotas import wording
+from jobs.quotas.line import Line, Waiter, too_big, waiters_in
+from jobs.quotas.standing import Quota, Standing
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Of the member's and the lab's quotas, the one with least room. None is no limit."""
+
+    gpus_held: int
+    max_gpus: int | None
+    gpus_are_shared: bool
+    hours_used: float
+    hours_reserved: float
+    gpu_hours: float | None
+    hours_left: float | None
+    hours_are_shared: bool
+    max_walltime_minutes: int | None
+    period: str
+    renews: datetime
+
+
+def allowance(user: User, lab: Lab, cluster: Cluster | None = None) -> Allowance:
+    standing = Standing(lab)
+    quotas = standing.quotas_over(user.pk, cluster.pk if cluster else 0)
+    gpus, hours = _tightest(quotas, "gpus_left"), _tightest(quotas, "hours_left")
+    return Allowance(
+        gpus_held=gpus.gpus_held,
+        max_gpus=gpus.max_gpus,
+        gpus_are_shared=gpus.user_id is None,
+        hours_used=hours.hours_used,
+        hours_reserved=hours.hours_reserved,
+        gpu_hours=hours.gpu_hours,
+        hours_left=hours.hours_left,
+        hours_are_shared=hours.user_id is None,
+        max_walltime_minutes=_tightest(quotas, "max_walltime_minutes").max_walltime_minutes,
+        period=lab.period,
+        renews=standing.period.end,
+    )
+
+
+def problems(user: User, lab: Lab, cluster: Cluster, plan: Plan) -> list[Problem]:
+    """Why this job cannot be taken. The count of jobs waiting is exact under the lab's lock."""
+    standing = Standing(lab)
+    job = Waiter(sys.maxsize, user.pk, cluster.pk, plan.gpus, plan.walltime_minutes)
+    advice = "Make the job smaller, or ask for more on the lab's page."
+    first_by_field = {p.field: p.message for p in reversed(list(too_big(standing, job)))}
+    found = [Problem(field, f"{text} {advice}") for field, text in sorted(first_by_field.items())]
+    return found or list(_line_too_long(standing, job))[:1]
+
+
+def _line_too_long(standing: Standing, job: Waiter) -> Iterator[Problem]:
+    quotas = standing.quotas_over(job.owner_id, job.cluster_id)
+    limits = {quota: quota.max_waiting for quota in quotas if quota.max_waiting is not None}
+    if not limits:
+        return
+    waiting = Line(standing, [*waiters_in(standing.lab), job]).waiting
+    for quota, most in limits.items() if job.sentence else ():
+        count = sum(quota.covers(other.owner_id, other.cluster_id) for other in waiting)
+        if count > most:
+            limit = wording.limit(quota, "max_waiting", standing.lab)
+            message = f"It cannot start now, and would make {count} under {limit}."
+            yield Problem("", f"{message} Cancel one, or submit it when one has started.")
+
+
+def _tightest(quotas: list[Quota], room: str) -> Quota:
+    limited = [quota for quota in quotas if getattr(quota, room) is not None]
+    return min(limited, key=lambda quota: getattr(quota, room), default=quotas[0])

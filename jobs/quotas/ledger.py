@@ -1,0 +1,96 @@
+"""Reserving and charging. Each step is safe to repeat, and expects the job's row to be locked."""
+
+from functools import partial
+
+from django.db.models import F
+from django.utils import timezone
+
+from jobs import notices
+from jobs.models import Attempt, DailyUse, Job, LedgerLine, Period, Reservation, Topic
+from jobs.quotas import wording
+from jobs.quotas.periods import Span, date_of, day_around, period_around, split
+from jobs.quotas.standing import SLACK, Standing
+
+WARN_AT = 0.8
+
+
+def reserve(attempt: Attempt) -> None:
+    job = attempt.job
+    if not attempt.ledger.exists():
+        amounts = {"lab_id": job.lab_id, "gpu_hours": job.gpus * job.walltime_minutes / 60}
+        Reservation.objects.get_or_create(attempt=attempt, defaults=amounts)
+
+
+def free(attempt: Attempt) -> None:
+    """Its GPUs no longer count toward GPUs at once. Its hours stay reserved."""
+    Reservation.objects.filter(attempt=attempt, freed=None).update(freed=timezone.now())
+
+
+def carry_over(old: Attempt, new: Attempt) -> None:
+    """The site has requeued the job, so the new attempt takes the old one's place unasked."""
+    now = timezone.now()
+    most_used = old.job.gpus * Span(old.submitted_at or old.created, now).hours
+    Reservation.objects.filter(attempt=old, gpu_hours__gt=most_used).update(gpu_hours=most_used)
+    free(old)
+    reserve(new)
+
+
+def settle(attempt: Attempt) -> None:
+    """Charge its time on the nodes, and release the rest."""
+    reservation = Reservation.objects.filter(attempt=attempt)
+    reserved = sum(reservation.values_list("gpu_hours", flat=True))
+    reservation.delete()
+    if attempt.ran_from and attempt.ran_until and attempt.job.gpus and not attempt.ledger.exists():
+        _charge(attempt, Span(attempt.ran_from, attempt.ran_until), reserved)
+        _warn_of_budgets(attempt.job)
+
+
+def write(line: LedgerLine) -> None:
+    """Add a line to the ledger, and its hours to the totals of the days that it covers."""
+    line.save()
+    whole = Span(line.began, line.ended)
+    for part in split(whole, day_around):
+        total, _ = DailyUse.objects.get_or_create(
+            lab_id=line.lab_id,
+            day=date_of(part.start),
+            user_id=line.user_id,
+            cluster_id=line.job.cluster_id,
+        )
+        hours = line.gpu_hours * part.hours / whole.hours
+        DailyUse.objects.filter(pk=total.pk).update(gpu_hours=F("gpu_hours") + hours)
+
+
+def _charge(attempt: Attempt, ran: Span, reserved: float) -> None:
+    job = attempt.job
+    # At a month's end too, whatever the lab's period, since the export is by month.
+    calendars = [partial(period_around, period=each) for each in (job.lab.period, Period.MONTH)]
+    for part in split(ran, *calendars):
+        line = LedgerLine(
+            kind=LedgerLine.Kind.CHARGE,
+            lab_id=job.lab_id,
+            user_id=job.owner_id,
+            job=job,
+            attempt=attempt,
+            charge_account=job.spec.charge_account or job.account.charge_account,
+            began=part.start,
+            ended=part.end,
+            gpus=job.gpus,
+            gpu_hours=job.gpus * part.hours,
+            released=max(reserved - job.gpus * ran.hours, 0) if part.end == ran.end else 0,
+        )
+        write(line)
+
+
+def _warn_of_budgets(job: Job) -> None:
+    standing, lab = Standing(job.lab), job.lab
+    for quota in standing.quotas_over(job.owner_id, job.cluster_id):
+        if not quota.gpu_hours or quota.hours_used < quota.gpu_hours * WARN_AT - SLACK:
+            continue
+        people = [quota.user_id] if quota.user_id else lab.members.values_list("pk", flat=True)
+        scope = f"{lab.pk}:{quota.user_id}:{quota.cluster and quota.cluster.pk}"
+        key = f"budget:{scope}:{date_of(standing.period.start)}:{quota.gpu_hours:g}"
+        whose = f"Your budget in {lab}" if quota.user_id else f"The budget of {lab}"
+        title = f"{whose} is {quota.hours_used / quota.gpu_hours:.0%} used"
+        limit = wording.limit(quota, "gpu_hours", lab)
+        text = f"Jobs have used {wording.number(quota.hours_used)} of {limit}."
+        notices.tell(people, Topic.BUDGET, key, title, text, lab)
