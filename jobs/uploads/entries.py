@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from jobs.errors import invalid
-from jobs.uploads.names import plain_name, refusal, shown
+from jobs.uploads.names import parts_of, plain_name, refusal, shown
 
 NAME_SCORES = {
     r"train(ing|er)?|main|__main__": 5,
@@ -40,6 +40,20 @@ def find_entry(typed: str, paths: Collection[str], wrapper: str = "") -> str:
         return ends[0]
     choices = ", ".join((ends or scripts)[:8]) or "none"
     raise invalid("entry", f"There is no {shown(typed)} to run. The scripts are: {choices}.")
+
+
+def place_on_cluster(typed: str, entry: str = "") -> tuple[str, str]:
+    """The project's folder and the script in it, from the script's path or from both."""
+    path = typed.strip().strip("'\"“”‘’").rstrip("/")
+    if not re.fullmatch(r"~?/[^\0-\x1f\ud800-\udfff]{1,900}", path):
+        raise invalid("cluster_path", "Give the full path, starting with / or ~/.")
+    if path.endswith(".py") and not entry:
+        path, _, entry = path.rpartition("/")
+    if not (entry := entry.strip().removeprefix(f"{path}/")):
+        raise invalid("cluster_path", "Give the path of the .py file, or name the file to run.")
+    if path.count("/") < 1 or not parts_of(entry):
+        raise invalid("cluster_path", "Put the script in a folder of its own, such as ~/project.")
+    return path, "/".join(parts_of(entry))
 
 
 def _imports(path: str, text: str) -> set[str]:

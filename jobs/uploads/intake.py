@@ -14,6 +14,7 @@ from jobs.uploads.project import MB, Limits, Project
 from jobs.uploads.text import decode, unix_lines
 
 LARGEST_SOURCE = MB
+MOST_SOURCE = 20 * MB
 SHELL_SUFFIXES = (".sh", ".bash", ".csh")
 CODING = re.compile(r"\A((?:[ \t\f]*(?:#[^\n]*)?\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
 BATCH_FILE = re.compile(r"^#(SBATCH|PBS|\$)\s+-|\A#!.*\b(ba|t?c|z|k)?sh\b", re.MULTILINE)
@@ -47,7 +48,17 @@ def read_project(uploads: Sequence[Upload], limits: Limits = Limits()) -> Iterat
         yield project
 
 
-def python_text(data: bytes) -> str:
+def sources_of(project: Project) -> dict[str, str]:
+    """The Python files that are small enough to check, nearest the root first."""
+    sources, room = {}, MOST_SOURCE
+    for path in sorted(project.files, key=lambda path: path.count("/")):
+        if path.endswith(".py") and project.files[path].size <= min(LARGEST_SOURCE, room):
+            sources[path] = project.read(path).decode(errors="replace")
+            room -= project.files[path].size
+    return sources
+
+
+def _python_text(data: bytes) -> str:
     """Read source as its author's editor showed it, and make it true to say that it is UTF-8."""
     declared = CODING.match(unix_lines(data[:1000].decode("latin-1")))
     return _declaring_utf8(decode(data, declared[2] if declared else None))
@@ -109,7 +120,7 @@ def _tidy(project: Project) -> None:
 
 def _tidy_code(path: str, project: Project) -> None:
     data = project.read(path)
-    text = converted = python_text(data) if path.endswith(".py") else decode(data)
+    text = converted = _python_text(data) if path.endswith(".py") else decode(data)
     if path.endswith(".py") and len(text) <= LARGEST_SOURCE:
         converted = notebooks.plain_python(text)
     if text.encode() != data:

@@ -1,0 +1,104 @@
+"""The archives of script versions. Each is named for its contents, so equal ones are kept once."""
+
+import fcntl
+import hashlib
+import io
+import shutil
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from jobs.errors import NotFound
+from jobs.models import ScriptVersion
+from jobs.uploads import archives
+from jobs.uploads.intake import LARGEST_SOURCE, MOST_SOURCE
+from jobs.uploads.project import Limits, Project
+
+# What is stored has passed the limits of its day, which may since have been lowered.
+UNLIMITED = Limits(sys.maxsize, sys.maxsize, sys.maxsize)
+
+
+@contextmanager
+def storing(project: Project) -> Iterator[str]:
+    """Store the project, and give its digest. Save the version's row inside the block."""
+    with tempfile.TemporaryFile() as packed:
+        archives.pack(project, packed)
+        packed.seek(0)
+        digest = hashlib.file_digest(packed, "sha256").hexdigest()
+        packed.seek(0)
+        with _lock():
+            try:
+                _place(packed, _path_of(digest))
+                yield digest
+            except BaseException:
+                _drop_if_unused(digest)
+                raise
+
+
+def drop_unused(digests: set[str]) -> None:
+    with _lock():
+        for digest in digests:
+            _drop_if_unused(digest)
+
+
+@contextmanager
+def project_of(version: ScriptVersion) -> Iterator[Project]:
+    with Project(UNLIMITED) as project, version.archive.open("rb") as archive:
+        archives.unpack(version.archive.name, archive, project)
+        yield project
+
+
+def read_file(version: ScriptVersion, path: str, most: int) -> bytes:
+    if version.digest and path in version.files:
+        for name, contents in _files_in(version.archive):
+            if name == path:
+                return contents.read(most)
+    raise NotFound("This version has no such file.")
+
+
+def sources_in(archive: Path) -> dict[str, str]:
+    sources, room = {}, MOST_SOURCE
+    for name, contents in _files_in(archive):
+        if not name.endswith(".py") or room < 0:
+            break
+        if len(data := contents.read(LARGEST_SOURCE + 1)) <= LARGEST_SOURCE:
+            sources[name], room = data.decode(errors="replace"), room - len(data)
+    return sources
+
+
+def _files_in(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(path, "r|gz", encoding="utf-8") as archive:
+        for member in archive:
+            if member.isfile():
+                yield member.name, archive.extractfile(member) or io.BytesIO()
+
+
+def _path_of(digest: str) -> Path:
+    return ScriptVersion(digest=digest).archive
+
+
+@contextmanager
+def _lock() -> Iterator[None]:
+    """Keeps one person's delete from taking an archive that another's upload is about to use."""
+    folder = _path_of("").parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _place(packed: IO[bytes], path: Path) -> None:
+    if not path.exists():
+        partial = path.with_name(".partial")
+        with partial.open("wb") as target:
+            shutil.copyfileobj(packed, target)
+        partial.replace(path)
+
+
+def _drop_if_unused(digest: str) -> None:
+    if not ScriptVersion.objects.filter(digest=digest).exists():
+        _path_of(digest).unlink(missing_ok=True)

@@ -1,0 +1,172 @@
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import FileResponse
+from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
+
+from jobs import access
+from jobs.errors import NotFound
+from jobs.models import ScriptVersion
+from jobs.uploads import library
+from jobs.uploads.facts import Finding, Option
+from jobs.uploads.intake import Upload
+from portal.api.errors import Errors
+from portal.requests import Request
+
+router = Router(tags=["scripts"])
+Files = File[list[UploadedFile] | None]
+REFUSALS = frozenset({401, 403, 404, 422})
+
+
+class SourceIn(Schema):
+    entry: str = Field("", description="The file to run. Muster suggests one if it is left out.")
+    name: str = ""
+    text: str = Field("", description="Python source, instead of a file.")
+    cluster_path: str = Field("", description="A script or folder that is already on the cluster.")
+    origin: str = Field(
+        "",
+        pattern=r"^[A-Za-z0-9_-]{0,64}$",
+        description="A key of the caller's. Uploads with the same key are versions of one script.",
+    )
+
+    def with_files(self, files: list[UploadedFile] | None) -> library.Source:
+        uploads = [Upload(file.name or "", file.open()) for file in files or []]
+        return library.Source(uploads, self.text, self.cluster_path, self.entry, self.name)
+
+
+class ScriptOut(Schema):
+    """A script, as of one of its versions."""
+
+    id: int
+    name: str
+    description: str
+    owner: str | None
+    shared_with: str | None
+    example: bool
+    version: int
+    created: datetime
+    entry: str
+    cluster_path: str
+    suggested_mode: str
+    suggested: dict[str, Any] = Field(description="The job's fields that suit this script.")
+    findings: list[Finding]
+    options: list[Option]
+    notes: list[str]
+
+
+class ScriptWithFiles(ScriptOut):
+    files: dict[str, int] = Field(description="Each file's size, by its path.")
+
+
+class ScriptList(Schema):
+    items: list[ScriptOut]
+    count: int
+
+
+class Page(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=2**31)
+
+
+class Changes(Schema):
+    name: str = ""
+    shared_with: str | None = Field(None, pattern=r"^[\w-]*$", description="A lab, or null.")
+
+
+@router.post("/scripts", response={201: ScriptWithFiles, REFUSALS: Errors})
+def upload_script(
+    request: Request, source: Form[SourceIn], file: Files = None
+) -> Status[dict[str, Any]]:
+    """Send a .py file, a notebook, a zip or tar archive, or several files."""
+    version = library.add_script(request.user, source.with_files(file), source.origin)
+    return Status(201, _with_files(version))
+
+
+@router.get("/scripts", response={200: ScriptList, REFUSALS: Errors})
+def list_scripts(request: Request, page: Query[Page]) -> dict[str, Any]:
+    """The examples, then the caller's own and their labs', newest first."""
+    return _listing(library.latest_versions(access.scripts_visible_to(request.user)), page)
+
+
+@router.get("/scripts/{int:script_id}", response={200: ScriptWithFiles, REFUSALS: Errors})
+def get_script(request: Request, script_id: int) -> dict[str, Any]:
+    return _with_files(access.script_to_see(request.user, script_id).latest)
+
+
+@router.patch("/scripts/{int:script_id}", response={200: ScriptWithFiles, REFUSALS: Errors})
+def change_script(request: Request, script_id: int, changes: Changes) -> dict[str, Any]:
+    script = access.script_to_see(request.user, script_id)
+    lab = script.shared_with
+    if "shared_with" in changes.model_fields_set:
+        lab = access.lab_to_see(request.user, changes.shared_with) if changes.shared_with else None
+    library.describe(script, changes.name, lab, by=request.user)
+    return _with_files(script.latest)
+
+
+@router.delete("/scripts/{int:script_id}", response={204: None, REFUSALS: Errors})
+def delete_script(request: Request, script_id: int) -> Status[None]:
+    """Jobs keep the versions that they ran."""
+    library.delete(access.script_to_see(request.user, script_id), by=request.user)
+    return Status(204, None)
+
+
+@router.get("/scripts/{int:script_id}/versions", response={200: ScriptList, REFUSALS: Errors})
+def list_versions(request: Request, script_id: int, page: Query[Page]) -> dict[str, Any]:
+    script = access.script_to_see(request.user, script_id)
+    return _listing(script.versions.defer("files").order_by("-number"), page)
+
+
+@router.post("/scripts/{int:script_id}/versions", response={201: ScriptWithFiles, REFUSALS: Errors})
+def upload_version(
+    request: Request, script_id: int, source: Form[SourceIn], file: Files = None
+) -> Status[dict[str, Any]]:
+    script = access.script_to_see(request.user, script_id)
+    version = library.add_version(script, source.with_files(file), by=request.user)
+    return Status(201, _with_files(version))
+
+
+@router.get(
+    "/scripts/{int:script_id}/versions/{int:number}/archive",
+    response={200: None, REFUSALS: Errors},
+    url_name="script_archive",
+)
+def download_version(request: Request, script_id: int, number: int) -> FileResponse:
+    """The version's files, as a tar.gz."""
+    script = access.script_to_see(request.user, script_id)
+    version = access.one(script.versions.filter(number=number))
+    if not version.digest:
+        raise NotFound("This code is on the cluster, and the portal has no copy.")
+    name = f"{script.name.replace('/', '-')}-v{number}.tar.gz"
+    return FileResponse(version.archive.open("rb"), as_attachment=True, filename=name)
+
+
+def _listing(versions: QuerySet[ScriptVersion], page: Page) -> dict[str, Any]:
+    shown = versions[page.offset : page.offset + page.limit]
+    return {"items": [_described(version) for version in shown], "count": versions.count()}
+
+
+def _with_files(version: ScriptVersion) -> dict[str, Any]:
+    return {**_described(version), "files": version.files}
+
+
+def _described(version: ScriptVersion) -> dict[str, Any]:
+    script, facts = version.script, library.facts_of(version)
+    suggested = library.suggested_for(version)
+    return {
+        "id": script.pk,
+        "name": script.name,
+        "description": script.description,
+        "owner": script.owner and script.owner.username,
+        "shared_with": script.shared_with and script.shared_with.name,
+        "example": script.owner is None,
+        "version": version.number,
+        "created": version.created,
+        "entry": version.entry,
+        "cluster_path": version.cluster_path,
+        "suggested_mode": suggested["mode"],
+        "suggested": suggested,
+        "findings": facts.findings,
+        "options": facts.options,
+        "notes": facts.notes,
+    }
