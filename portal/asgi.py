@@ -2,8 +2,9 @@ import os
 
 import django
 
+from portal.bodies import limit_bodies
 from portal.streams import Handler
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 django.setup(set_prefix=False)
-application = Handler()
+application = limit_bodies(Handler())

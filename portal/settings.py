@@ -23,6 +23,11 @@ MUSTER_ENCRYPTION_KEYS = (
     .split()
 )
 MUSTER_LOG_CAP = int(env.float("MUSTER_LOG_CAP_MB", 256) * MEGABYTE)
+MUSTER_UPLOAD_LIMITS = {
+    "upload_mb": env.int("MUSTER_UPLOAD_MB", 100),
+    "unpacked_mb": env.int("MUSTER_UNPACKED_MB", 500),
+    "files": env.int("MUSTER_UPLOAD_FILES", 20_000),
+}
 # Only `muster demo` turns this on: it runs uploaded code as the portal's own user.
 MUSTER_ALLOW_LOCAL = False
 

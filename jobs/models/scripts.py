@@ -19,6 +19,8 @@ class Script(models.Model):
     example = models.SlugField(blank=True)
     # JobSpec fields that suit an example.
     suggested = models.JSONField(default=dict, blank=True)
+    # The client's key for the folder that it came from. The next upload from there is a version.
+    origin = models.CharField(max_length=64, blank=True)
     # Hidden, but kept for the jobs that ran it.
     deleted = models.BooleanField(default=False)
     created = models.DateTimeField(auto_now_add=True)

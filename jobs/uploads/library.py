@@ -1,6 +1,7 @@
 """People's scripts. A version never changes, so a job keeps the code that it ran."""
 
 import functools
+import io
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from django.db import transaction
 from django.db.models import Case, Exists, OuterRef, QuerySet, When
 
 from jobs.errors import Forbidden, invalid
+from jobs.examples import EXAMPLES
 from jobs.models import Lab, Script, ScriptVersion, User
 from jobs.uploads import archives, store
 from jobs.uploads.check import check
@@ -47,6 +49,17 @@ def add_script(owner: User, source: Source, origin: str = "") -> ScriptVersion:
 def add_version(script: Script, source: Source, by: User) -> ScriptVersion:
     _require_owner(script, by)
     return _save(script, source, by, usual_entry=script.latest.entry)
+
+
+def install_examples() -> None:
+    """Safe to repeat. An example that has changed gets a new version."""
+    for example in EXAMPLES:
+        script = Script.objects.filter(example=example.slug).first() or Script(example=example.slug)
+        script.name, script.description = example.title, example.description
+        script.suggested = dict(example.settings)
+        files = [Upload(p.name, io.BytesIO(p.read_bytes())) for p in example.folder.glob("*.py")]
+        _save(script, Source(files, entry=example.entry), by=None)
+        script.save()
 
 
 @contextmanager
@@ -144,7 +157,7 @@ def _own(script: Script, by: User) -> Script:
     return Script(owner=by, name=f"{script.name[:190]} (copy)", suggested=script.suggested)
 
 
-def _save(script: Script, source: Source, by: User, usual_entry: str = "") -> ScriptVersion:
+def _save(script: Script, source: Source, by: User | None, usual_entry: str = "") -> ScriptVersion:
     with _read(source, usual_entry) as (name, version, project):
         script.name = script.name or name
         if project is None:

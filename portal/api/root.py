@@ -5,6 +5,7 @@ from portal.api.auth import Session, Token
 
 ROUTERS: list[str] = [
     # One module a line.
+    "scripts",
 ]
 
 api = NinjaAPI(title="Muster", version="1", auth=[Token(), Session()], docs_url=None)
