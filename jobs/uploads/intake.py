@@ -98,7 +98,9 @@ def _add_lone_file(upload: Upload, project: Project) -> None:
 def _suffix_for(name: str, text: str) -> str:
     if re.match(r'\s*\{\s*"', text) and '"nbformat"' in text:
         return ".ipynb"
-    if re.search(r"^(import|from|def|print)\b", text, re.M) and syntax.parses(text[:LARGEST_SOURCE]):
+    if re.search(r"^(import|from|def|print)\b", text, re.M) and syntax.parses(
+        text[:LARGEST_SOURCE]
+    ):
         return ".py"
     if BATCH_FILE.search(text):
         raise refusal(

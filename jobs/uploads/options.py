@@ -10,7 +10,9 @@ from jobs.uploads.facts import Option
 MOST_OPTIONS = 200
 DEFINITION = re.compile(r"(^|\.)DEFINE_(?!alias)\w+$")
 # With any of these, a parser takes options that cannot be read from the code.
-OPEN_ENDED = re.compile(r"parse_known|parents\s*=|BooleanOptionalAction|add_subparsers|prefix_chars")
+OPEN_ENDED = re.compile(
+    r"parse_known|parents\s*=|BooleanOptionalAction|add_subparsers|prefix_chars"
+)
 # The first is Muster's default, and the rest are what tutorials and their readers have used.
 ROLE_FLAGS = {
     "job_name": ("job_name", "job", "role", "task_type", "job_type", "task_name"),

@@ -88,7 +88,7 @@ def _keras_fit(program: Sequence[Code]) -> Iterator[Finding]:
     direct = any(use.text.split(".")[0] == "keras" for code in program for use in code.imports)
     if any(name.startswith("tf_keras") for name in names) or (chosen and not direct):
         return
-    for code, name, call in ((code, *call) for code in program for call in code.calls):
+    for code, name, call in ((file, *call) for file in program for call in file.calls):
         if name.endswith(".fit") and not NOT_A_MODEL.search(name.removesuffix(".fit")):
             # The legacy switch redirects tf.keras, and leaves the keras package as it is.
             fix = "Import `tf_keras as keras`" if direct else "Turn on legacy Keras (tf-keras)"

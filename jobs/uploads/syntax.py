@@ -23,7 +23,8 @@ ESCAPE = re.compile(r"[ \t]*(?:[\w, ]{1,200}=[ \t]*)?[!%](?:\\\n|[^\n])*\n?")
 NEWER = re.compile(
     r"""^\s*type\s+\w+\s*[=\[] | ^\s*(?:async\s+)?(?:def|class)\s+\w+\s*\[
     | ^\s*lazy\s+(?:import|from)\s | (?<![\w"'])(?:t|rt|tr)["'] | ^\s*except\*?\s[\w., ]+,[\w. ]+:
-    | (?<![\w"'])(?:f|rf|fr)(["'])(?:(?!\1).){0,300}\{(?:(?!\1)[^}]){0,300}(?:\1|\\|\n).{0,300}\}""",
+    | (?<![\w"'])(?:f|rf|fr)(["'])(?:(?!\1).){0,300}
+      \{(?:(?!\1)[^}]){0,300}(?:\1|\\|\n).{0,300}\}""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 PYTHON_2 = re.compile(r"^\s*(?:print|exec)\s+[^\s(=]|^\s*except\s[\w.]+\s*,\s*[a-z]\w*\s*:")

@@ -1,8 +1,10 @@
+import asyncio
+from collections.abc import AsyncIterator
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import FileResponse
 from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
 
 from jobs import access
@@ -12,7 +14,9 @@ from jobs.uploads import library
 from jobs.uploads.facts import Finding, Option
 from jobs.uploads.intake import Upload
 from portal.api.errors import Errors
+from portal.downloads import BYTES, attachment
 from portal.requests import Request
+from portal.streams import Stream
 
 router = Router(tags=["scripts"])
 Files = File[list[UploadedFile] | None]
@@ -74,7 +78,7 @@ class Changes(Schema):
     shared_with: str | None = Field(None, pattern=r"^[\w-]*$", description="A lab, or null.")
 
 
-@router.post("/scripts", response={201: ScriptWithFiles, REFUSALS: Errors})
+@router.post("/scripts", response={201: ScriptWithFiles, REFUSALS: Errors}, url_name="scripts")
 def upload_script(
     request: Request, source: Form[SourceIn], file: Files = None
 ) -> Status[dict[str, Any]]:
@@ -129,16 +133,23 @@ def upload_version(
 @router.get(
     "/scripts/{int:script_id}/versions/{int:number}/archive",
     response={200: None, REFUSALS: Errors},
+    openapi_extra={"responses": {200: BYTES}},
     url_name="script_archive",
 )
-def download_version(request: Request, script_id: int, number: int) -> FileResponse:
+def download_version(request: Request, script_id: int, number: int) -> Stream:
     """The version's files, as a tar.gz."""
     script = access.script_to_see(request.user, script_id)
     version = access.one(script.versions.filter(number=number))
     if not version.digest:
         raise NotFound("This code is on the cluster, and the portal has no copy.")
     name = f"{script.name.replace('/', '-')}-v{number}.tar.gz"
-    return FileResponse(version.archive.open("rb"), as_attachment=True, filename=name)
+    return attachment(_chunks(version.archive), name, version.archive.stat().st_size)
+
+
+async def _chunks(path: Path) -> AsyncIterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := await asyncio.to_thread(file.read, 1024**2):
+            yield chunk
 
 
 def _listing(versions: QuerySet[ScriptVersion], page: Page) -> dict[str, Any]:

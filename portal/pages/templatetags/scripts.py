@@ -1,0 +1,34 @@
+"""Pieces about scripts, for any page: `{% load scripts %}`."""
+
+from typing import Any
+
+from django import template
+from django.urls import reverse
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
+
+from jobs.models import Script
+from jobs.uploads import library, names
+
+register = template.Library()
+
+
+@register.inclusion_tag("scripts/drop.html", takes_context=True)
+def dropzone(context: template.Context, script: Script | None = None) -> dict[str, Any]:
+    """Uploads a new script, or a new version of this one. It can sit inside another form."""
+    action = reverse("api-1:scripts")
+    return {
+        "action": f"{action}/{script.pk}/versions" if script else action,
+        "csrf_token": context.get("csrf_token"),
+        "limits": library.limits(),
+        "skipped": "/".join(sorted(names.LITTER | names.TOOL_FOLDERS)),
+    }
+
+
+@register.filter
+def with_code(message: str) -> str:
+    """Show what a finding puts between backticks as code."""
+    pieces = escape(message).split("`")
+    if len(pieces) % 2 == 0:
+        return escape(message)
+    return mark_safe("".join(f"<code>{p}</code>" if n % 2 else p for n, p in enumerate(pieces)))

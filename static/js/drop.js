@@ -1,0 +1,163 @@
+// <drop-zone> uploads code, then fires "script-uploaded" with the API's answer as its detail.
+import { tar } from "./tar.js";
+
+const MB = 1024 ** 2;
+const KEEP_DATA = "Keep data on the cluster, and link it in as the data folder.";
+const promised = (call) => new Promise(call);
+
+class DropZone extends HTMLElement {
+  #request = null;
+
+  constructor() {
+    super();
+    this.addEventListener("click", (event) => this.#clicked(event.target.closest("button")));
+    this.addEventListener("change", (event) => this.#picked(event));
+    this.addEventListener("input", (event) => event.stopPropagation());
+    this.addEventListener("keydown", (event) => this.#pressed(event));
+    this.addEventListener("dragover", (event) => this.#dragged(event, true));
+    this.addEventListener("dragleave", (event) => this.#dragged(event, false));
+    this.addEventListener("drop", (event) => this.#dropped(event));
+  }
+
+  #clicked(button) {
+    const { pick, open, send, stop } = button?.dataset ?? {};
+    if (pick) this.querySelector(`[data-input=${pick}]`).click();
+    if (open) this.#open(button.ariaExpanded === "true" ? null : open);
+    if (send) this.#sendTyped(send);
+    if (stop !== undefined) this.#request?.abort();
+  }
+
+  #pressed(event) {
+    if (event.key !== "Enter" || event.target.id !== "drop-path-value") return;
+    event.preventDefault();
+    this.#sendTyped("cluster_path");
+  }
+
+  #open(name) {
+    for (const button of this.querySelectorAll("[data-open]")) {
+      button.ariaExpanded = button.dataset.open === name;
+      this.querySelector(`[data-panel=${button.dataset.open}]`).hidden = button.dataset.open !== name;
+    }
+    if (name) this.#box(name).focus();
+  }
+
+  #box(name) {
+    return this.querySelector(`[data-panel=${name}] :is(input, textarea)`);
+  }
+
+  #picked(event) {
+    event.stopPropagation();
+    if (!event.target.files?.length) return;
+    const entries = [...event.target.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
+    event.target.value = "";
+    this.#sendFiles(entries.filter(({ path }) => !this.#skips(path)));
+  }
+
+  #dragged(event, over) {
+    if (!event.dataTransfer.types.includes("Files")) return false;
+    event.preventDefault();
+    this.classList.toggle("dragging", over);
+    return true;
+  }
+
+  async #dropped(event) {
+    if (!this.#dragged(event, false)) return;
+    // The browser empties dataTransfer at the first await.
+    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+    const dropped = items.map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+    const entries = [];
+    this.#say("Reading…");
+    try {
+      for (const [entry, file] of dropped) {
+        if (entry?.isDirectory) await this.#walk(entry, entries);
+        else entries.push({ path: file.name, file });
+      }
+    } catch {
+      return this.#say("", "The browser could not read all of that. Make a zip of it, and drop the zip.");
+    }
+    this.#sendFiles(entries);
+  }
+
+  async #walk(entry, entries) {
+    const path = entry.fullPath.slice(1);
+    if (this.#skips(path) || entries.length > 2 * this.dataset.mostFiles) return;
+    if (entry.isFile) return entries.push({ path, file: await promised(entry.file.bind(entry)) });
+    entries.push({ path });
+    // Each call gives only the next hundred or so.
+    const reader = entry.createReader();
+    for (let batch; (batch = await promised(reader.readEntries.bind(reader))).length; ) {
+      for (const child of batch) await this.#walk(child, entries);
+    }
+  }
+
+  #skips(path) {
+    const skipped = this.dataset.skipped.split("/");
+    return path.split("/").some((part) => skipped.includes(part));
+  }
+
+  #sendFiles(entries) {
+    const { mostMb, mostFiles } = this.dataset;
+    const files = entries.filter(({ file }) => file);
+    const size = files.reduce((sum, { file }) => sum + file.size, 0);
+    if (!files.length) return this.#say("", "There are no files in that.");
+    if (size > mostMb * MB) {
+      return this.#say("", `An upload can be ${mostMb} MB, and this is ${Math.ceil(size / MB)} MB. ${KEEP_DATA}`);
+    }
+    if (entries.length > 2 * mostFiles || files.length > mostFiles) {
+      return this.#say("", `A project can hold ${(+mostFiles).toLocaleString()} files, and this has more. ${KEEP_DATA}`);
+    }
+    const alone = entries.length === 1 && !entries[0].path.includes("/");
+    this.#send("file", alone ? entries[0].file : tar(entries, "project.tar"));
+  }
+
+  #sendTyped(name) {
+    const { value } = this.#box(name);
+    if (value.trim()) return this.#send(name, value);
+    this.#say("", name === "text" ? "Paste the code first." : "Type the path first.");
+  }
+
+  #send(name, value) {
+    this.#request?.abort();
+    const request = (this.#request = new XMLHttpRequest());
+    const progress = this.querySelector("progress");
+    request.upload.onprogress = ({ loaded, total }) => {
+      progress.value = loaded / total;
+      if (loaded === total) this.#say("Checking the code…");
+    };
+    request.onload = () => this.#answered(request);
+    request.onerror = () => this.#say("", "The upload did not reach Muster. Check your connection, and try again.");
+    request.onabort = () => this.#say("Stopped.");
+    request.onloadend = () => (progress.parentElement.hidden = true);
+    request.open("POST", this.dataset.action);
+    request.responseType = "json";
+    request.setRequestHeader("X-CSRFToken", this.dataset.csrf);
+    const body = new FormData();
+    body.append(name, value);
+    progress.value = 0;
+    progress.parentElement.hidden = false;
+    this.#say("Uploading…");
+    request.send(body);
+  }
+
+  #answered({ status, response }) {
+    if (status === 201) {
+      this.#say(`Added ${response.name}.`);
+      this.#open(null);
+      this.dispatchEvent(new CustomEvent("script-uploaded", { bubbles: true, detail: response }));
+    } else if (status === 401) {
+      this.#say("", "You have been signed out. Sign in again in another tab, and then try again.");
+    } else if (status === 413) {
+      this.#say("", `The web server in front of Muster refuses an upload this large. ${KEEP_DATA}`);
+    } else {
+      const messages = response?.errors?.map(({ message }) => message);
+      this.#say("", messages?.join(" ") ?? `The upload failed (error ${status}). Try again.`);
+    }
+  }
+
+  #say(status, error = "") {
+    this.querySelector("[role=status]").textContent = status;
+    this.querySelector("[role=alert]").textContent = error;
+  }
+}
+
+customElements.define("drop-zone", DropZone);
