@@ -1175,6 +1175,7 @@ class Migration(migrations.Migration):
                 ("description", models.TextField(blank=True)),
                 ("example", models.SlugField(blank=True)),
                 ("suggested", models.JSONField(blank=True, default=dict)),
+                ("origin", models.CharField(blank=True, max_length=64)),
                 ("deleted", models.BooleanField(default=False)),
                 ("created", models.DateTimeField(auto_now_add=True)),
                 (

@@ -79,7 +79,11 @@ def _about_mode(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
         yield _advice(
             "This job has several tasks, but the script uses no distribution strategy that spans "
             f"machines, so {effect}. Use MultiWorkerMirroredStrategy, or run it on one node.",
-            **{"mode": "single", "nodes": 1, "workers_per_node": 1, "ps": None, "chief": False},
+            mode="single",
+            nodes=1,
+            workers_per_node=1,
+            ps=None,
+            chief=False,
         )
 
 
