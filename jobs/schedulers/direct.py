@@ -14,7 +14,7 @@ from jobs.planning.plan import Plan
 from jobs.planning.spec import JobSpec
 from jobs.schedulers.base import Batch, Options, Phase, Reply, Scheduler, Status
 from jobs.schedulers.replies import moment, printable, submitted_id, unavailable
-from jobs.schedulers.script import render
+from jobs.schedulers.script import AS_THE_USER, render
 
 SOURCE = files("jobs.remote").joinpath("direct.py").read_text()
 Model = TypeVar("Model", bound=BaseModel)
@@ -65,8 +65,7 @@ class Direct(Scheduler):
         plan = batch.plan
         request = (batch.token, str(plan.walltime_minutes * 60), str(plan.gpus))
         submit = self._call("submit", *request, batch.spec.gpu_type)
-        # The job inherits this environment, and must not get the portal's locale and zone.
-        return f"mkdir -p logs && unset LC_ALL TZ && {submit}"
+        return f"{AS_THE_USER} && {submit}"
 
     def parse_submit(self, reply: Reply) -> str:
         return submitted_id("Python", reply, r"Started job (\d{1,9})", doubt="Traceback")

@@ -10,6 +10,12 @@ NO_VALUE = ""
 WORD = r"\w[\w.,:@+/=-]*"
 
 
+def resource_list(names: Iterable[str]) -> str:
+    """The pattern of an -l value that sets only these resources."""
+    item = rf"(?:{'|'.join(map(re.escape, names))})(?:=[\w.*|&!-]+)?"
+    return rf"{item}(?:,{item})*"
+
+
 @dataclass(frozen=True)
 class Directives:
     prefix: str
@@ -40,6 +46,7 @@ class Directives:
             raise ValueError(
                 f"“{line}” is not allowed: {option} cannot take that value here. Give one option "
                 "a line, and set nodes, GPUs, time and memory in their own fields."
+                + (" A site admin can allow more resources." if option == "-l" else "")
             )
         if not value:
             return option

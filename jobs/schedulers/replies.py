@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from xml.etree import ElementTree
 
 from jobs.schedulers.base import Refused, Reply, SchedulerUnavailable
 
@@ -18,6 +19,10 @@ def printable(text: str, limit: int = LONGEST_MESSAGE) -> str:
 
 def count(text: str | None) -> int:
     return int(text) if text and re.fullmatch("[0-9]{1,9}", text) else 0
+
+
+def amount(text: str) -> float:
+    return float(text) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]*)?", text) else 0
 
 
 def moment(text: str | None) -> datetime | None:
@@ -46,6 +51,18 @@ def megabytes(text: str | None) -> int:
         return 0
     power = ("", "k", "m", "g", "t").index(match[2]) - 2
     return min(math.floor(float(match[1]) * 1024**power), 2**31 - 1)
+
+
+def elements(text: str, path: str) -> list[ElementTree.Element]:
+    """The elements at this path, in one document or, as Torque prints them, in several."""
+    found = []
+    # Control characters in a job's variables are printed raw, which XML forbids.
+    text = re.sub("[\ufffe\uffff]", "", printable(text, len(text)))
+    with suppress(ElementTree.ParseError):
+        # Inside a root of our own, a document cannot declare entities.
+        body = re.sub(r"<\?xml[^<>]*>", "", text[max(text.find("<"), 0) :])
+        found = ElementTree.fromstring(f"<reply>{body}</reply>").findall(path)
+    return found
 
 
 def explain(reason: str, plain_words: Mapping[str, str]) -> str:

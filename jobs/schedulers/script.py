@@ -6,6 +6,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from jobs.schedulers.base import Batch
 
+# A job inherits from the command that submits it, and must not get the portal's locale and zone.
+AS_THE_USER = "unset LC_ALL TZ"
+
 
 def _clock(minutes: int) -> str:
     # Hours, never days: OpenPBS and Grid Engine have no form with days.

@@ -21,7 +21,7 @@ from jobs.schedulers.replies import (
     submitted_id,
     unavailable,
 )
-from jobs.schedulers.script import render
+from jobs.schedulers.script import AS_THE_USER, render
 
 STATES = {
     **dict.fromkeys(["PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED"], Phase.QUEUED),
@@ -122,9 +122,8 @@ class Slurm(Scheduler):
         spec = batch.spec
         chosen = {"PARTITION": spec.queue, "ACCOUNT": spec.charge_account, "QOS": spec.qos}
         names = [*OVERRIDES.split(), *(name for name, value in chosen.items() if value)]
-        # The job inherits sbatch's environment, and must not get the portal's locale and zone.
-        unset = " ".join(["LC_ALL", "TZ", *(f"SBATCH_{name}" for name in names)])
-        return f"mkdir -p logs && unset {unset} && sbatch --parsable batch.sh"
+        overrides = " ".join(f"SBATCH_{name}" for name in names)
+        return f"{AS_THE_USER} && unset {overrides} && sbatch --parsable batch.sh"
 
     def parse_submit(self, reply: Reply) -> str:
         id_line = r"(?:Submitted batch job )?(\d{1,12})(?:;\S+| on cluster \S+)?"

@@ -11,7 +11,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.clusters.sandbox import AS_ROOT, SYSTEM_PATH, Sandbox, wait_for
+from tests.clusters.sandbox import AS_ROOT, SYSTEM_PATH, Sandbox
+from tests.harness.machine import free_port, wait_for
 
 # They exist only inside a cluster. The last has tcsh, and prints a banner at login.
 USERS = {"muster-alice": 61001, "muster-bob": 61002, "muster-csh": 61003}
@@ -40,6 +41,8 @@ class Cluster:
     daemons = ("sshd", "socat")
     nodes: tuple[str, ...] = ()
     subnet = "127.0.0"
+    # The scheduler's settings in the site file.
+    options: dict[str, object] = {}
 
     def __enter__(self):
         return self.start()
@@ -86,10 +89,6 @@ class Cluster:
         return {}
 
     @property
-    def options(self):
-        return {}
-
-    @property
     def site(self):
         """The [clusters.NAME] table of a site file."""
         return {
@@ -126,7 +125,7 @@ class Cluster:
         return done.stdout
 
     def wait_until(self, command):
-        wait_for(lambda: self.sandbox.run("sh", "-c", command).returncode == 0, command)
+        wait_for(lambda: self.sandbox.run("sh", "-c", command).returncode == 0, what=command)
 
     def processes(self):
         """The command lines of the users' processes, less those of open SSH sessions."""
@@ -191,7 +190,7 @@ class Cluster:
 
     @property
     def _path(self):
-        return f"{self.folder}/bin:/usr/bin:/bin"
+        return f"{self.folder}/bin:/usr/local/bin:/usr/bin:/bin"
 
     def _install(self, name, script):
         self.write_program(f"bin/{name}", f"echo {name} >>{self.folder}/log/commands\n{script}")
@@ -253,11 +252,10 @@ class Cluster:
         door = self.folder / "run/ssh.sock"
         inner = f"socat UNIX-LISTEN:{door},fork,mode=600,backlog=128 TCP4:127.0.0.1:22022,nodelay"
         self._relay = self.sandbox.spawn("relay", inner)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         listen = f"TCP4-LISTEN:{self.port},bind=127.0.0.1,reuseaddr,fork,nodelay,backlog=128"
         self.sandbox.spawn_on_host_network("socat", listen, f"UNIX:{door}")
-        wait_for(self._greets, "sshd")
+        wait_for(self._greets, what="sshd")
 
     def _greets(self):
         try:

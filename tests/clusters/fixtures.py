@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.clusters.grid_engine import GridEngineCluster
 from tests.clusters.slurm import BareSlurmCluster, SlurmCluster
+from tests.clusters.workstation import Workstation
 from tests.harness.machine import require
 
 
@@ -18,3 +20,5 @@ def cluster_fixture(kind):
 
 slurm = cluster_fixture(SlurmCluster)
 bare_slurm = cluster_fixture(BareSlurmCluster)
+sge = cluster_fixture(GridEngineCluster)
+workstation = cluster_fixture(Workstation)

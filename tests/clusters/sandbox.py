@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 AS_ROOT = os.geteuid() == 0
@@ -12,15 +11,6 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # Without root, the first process holds capabilities that daemons must not see.
 UNPRIVILEGED = "" if AS_ROOT else "setpriv --ambient-caps=-all --inh-caps=-all "
 ENTER_USER = [] if AS_ROOT else ["--user", "--preserve-credentials"]
-
-
-def wait_for(condition, what, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"Waited {seconds} s for {what}.")
-        time.sleep(0.1)
-    return result
 
 
 class Sandbox:

@@ -6,7 +6,7 @@ import re
 from contextlib import contextmanager
 
 from tests.clusters.cluster import Cluster
-from tests.clusters.sandbox import wait_for
+from tests.harness.machine import wait_for
 
 CONFIG = """\
 ClusterName=test
@@ -158,7 +158,7 @@ class BareSlurmCluster(Cluster):
         (run / "munge.key").write_bytes(os.urandom(128))
         files = f"--key-file={run}/munge.key --pid-file={run}/munge.pid --seed-file={run}/seed"
         self.sandbox.spawn("munged", f"munged -F -f --socket={run}/munge.sock {files}")
-        wait_for((run / "munge.sock").exists, "munged")
+        wait_for((run / "munge.sock").exists, what="munged")
 
     def _start_accounting(self):
         pass

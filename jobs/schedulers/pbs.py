@@ -1,0 +1,215 @@
+"""What Torque and OpenPBS share. The same flags often mean different things to them."""
+
+import re
+import shlex
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import Field
+
+from jobs.errors import Problem
+from jobs.planning.inventory import Inventory, Node, Queue
+from jobs.planning.plan import Plan
+from jobs.planning.spec import JobSpec
+from jobs.schedulers import waiting
+from jobs.schedulers.base import Batch, Phase, Reply, Scheduler, Status
+from jobs.schedulers.directives import NO_VALUE, WORD, Directives, resource_list
+from jobs.schedulers.replies import clock_minutes, explain, printable, submitted_id, unavailable
+from jobs.schedulers.resources import ResourceOptions
+from jobs.schedulers.script import AS_THE_USER, render
+
+Fields = Mapping[str, str]
+
+STATES = {
+    **dict.fromkeys("QWTM", Phase.QUEUED),
+    **dict.fromkeys("RBSU", Phase.RUNNING),
+    **dict.fromkeys("CFX", Phase.COMPLETED),
+    "H": Phase.STUCK,
+    "E": Phase.ENDING,
+}
+WAITING_REASONS = {
+    "limit": waiting.AT_LIMIT,
+    "Insufficient amount|Not enough|too loaded": waiting.BUSY,
+    "[Ss]trict|starving|top job": waiting.BEHIND,
+    "Queue not started|Queue not an execution": waiting.QUEUE_STOPPED,
+    "[Dd]edicated time|reservation": waiting.NODES_AWAY,
+}
+DOUBT = "cannot connect|unable to communicate|timed? ?out|end of file|protocol|connection|busy try"
+DOWN = "down|offline|unknown|stale|unresolvable|maintenance"
+# 256 and the number of SIGTERM or SIGKILL, sent by the server.
+DELETED = ("271", "265")
+ID = r"[0-9]{1,12}(?:\[[0-9]*\])?(?:\.[\w.-]{1,200})?"
+
+
+class PbsOptions(ResourceOptions):
+    request_memory: bool = Field(True, description="Ask for memory even if the user does not.")
+
+
+class Pbs(Scheduler):
+    program = "qsub"
+    options: PbsOptions
+    # Turns job ids into their full records.
+    describe: ClassVar[str]
+    # Negative exit statuses are the scheduler's own, and differ between the two.
+    endings: ClassVar[Mapping[str, Phase]]
+
+    @abstractmethod
+    def read_jobs(self, text: str) -> dict[str, Fields]:
+        """Each job's fields, from what `describe` printed."""
+
+    @abstractmethod
+    def details(self, status: Status, job: Fields) -> Status:
+        """Add the times and the GPUs."""
+
+    @abstractmethod
+    def read_nodes(self, records: Mapping[str, Fields]) -> list[Node]: ...
+
+    @abstractmethod
+    def requestable(self) -> list[str]:
+        """The resources that an extra directive may name."""
+
+    def problems(self, spec: JobSpec, plan: Plan) -> list[Problem]:
+        return list(self._directives().problems(spec.directives))
+
+    def batch_script(self, batch: Batch) -> str:
+        extra = self._directives().read(batch.spec.directives)
+        return render(self.key, batch, options=self.options, extra=extra)
+
+    def submit_command(self, batch: Batch) -> str:
+        return f"{AS_THE_USER} PBS_DPREFIX && qsub batch.sh"
+
+    def parse_submit(self, reply: Reply) -> str:
+        return submitted_id("qsub", reply, f"({ID})", DOUBT)
+
+    def status_command(self, login: str) -> str:
+        # By id, since anyone's job can spoil a full listing, and the table cuts ids short.
+        return (
+            f'set -f; ids=$(qselect -u {shlex.quote(login)}) && echo "Selected:" $ids && '
+            f'if [ -n "$ids" ]; then {self.describe} $ids; fi'
+        )
+
+    def parse_status(self, reply: Reply) -> dict[str, Status]:
+        selected = re.search("^Selected:(.*)", reply.stdout, re.MULTILINE)
+        if not selected:
+            raise unavailable("qselect", reply)
+        statuses = self.statuses(reply.stdout[selected.end() :])
+        # A job's absence proves nothing. Only a message about that very job says it has gone.
+        gone = re.findall(rf"Unknown Job Id\D*(\d+)|: ({ID}) Job has finished", reply.stderr)
+        answered = {_number(job_id) for job_id in (*statuses, *map("".join, gone))}
+        if not answered.issuperset(map(_number, selected[1].split())):
+            raise unavailable("qstat", reply)
+        return statuses
+
+    def statuses(self, text: str) -> dict[str, Status]:
+        return {
+            job_id: self._status(job_id, job)
+            for job_id, job in self.read_jobs(text).items()
+            if re.fullmatch(ID, job_id, re.ASCII) and job.get("job_state") in STATES
+        }
+
+    def cancel_command(self, ids: Sequence[str]) -> str:
+        return shlex.join(["qdel", *ids])
+
+    def release_command(self, job_id: str) -> str:
+        return shlex.join(["qrls", job_id])
+
+    def inventory_command(self) -> str:
+        return "pbsnodes -a && qstat -Q -f && qstat -B -f"
+
+    def parse_inventory(self, reply: Reply) -> Inventory:
+        records = read_records(reply.stdout)
+        nodes = self.read_nodes(records)
+        if reply.exit_code or not nodes:
+            raise unavailable("pbsnodes", reply)
+        defaults = [server.get("default_queue") for server in headed(records, "Server").values()]
+        queues = (_queue(name, queue, defaults) for name, queue in headed(records, "Queue").items())
+        return Inventory(nodes=tuple(nodes), queues=tuple(queues))
+
+    def _directives(self) -> Directives:
+        allowed = {
+            "-a": r"[0-9.]+",
+            "-h": NO_VALUE,
+            "-l": resource_list(self.requestable()),
+            "-M": WORD,
+            "-m": "[aben]+",
+            "-p": "-?[0-9]+",
+            "-W": r"(depend|group_list|umask)=[\w.:@-]+",
+        }
+        # To Torque, -P means running as another user.
+        return Directives("#PBS", allowed | ({"-P": WORD} if self.key == "pbspro" else {}))
+
+    def _status(self, job_id: str, job: Fields) -> Status:
+        phase = STATES[job["job_state"]]
+        status = self.details(Status(job_id, phase, printable(job.get("Job_Name", ""), 200)), job)
+        if phase.is_over:
+            return self._ended(status, job)
+        if phase in (Phase.QUEUED, Phase.STUCK):
+            return _waiting(replace(status, started=None, ended=None), job)
+        words = waiting.SUSPENDED if job["job_state"] in "SU" else ""
+        return replace(status, explanation=words, expected_start=None, ended=None)
+
+    def _ended(self, status: Status, job: Fields) -> Status:
+        code = printable(job.get("exit_status") or job.get("Exit_status") or "", 12)
+        used = clock_minutes(job.get("resources_used.walltime"))
+        if code in DELETED and used >= clock_minutes(job.get("Resource_List.walltime")) > 0:
+            # Moab, and PBS Professional before version 20, delete a job whose time is up.
+            phase = Phase.TIMED_OUT
+        elif code in ("", *DELETED):
+            phase = Phase.CANCELLED
+        else:
+            phase = Phase.COMPLETED if code == "0" else self.endings.get(code, Phase.FAILED)
+        reason = f"exit status {code}" if code else "deleted before it ran"
+        return replace(status, phase=phase, reason=reason, expected_start=None)
+
+
+def read_records(text: str) -> dict[str, Fields]:
+    """Read headings at the margin, each with its indented `name = value` lines."""
+    records: dict[str, dict[str, str]] = {}
+    record: dict[str, str] = {}
+    # A long value goes on in lines that start with a tab.
+    for line in printable(text, len(text)).replace("\n\t", "").split("\n"):
+        name, equals, value = line.partition(" = ")
+        if line[:1].strip():
+            record = records.setdefault(line.strip(), {})
+        elif equals:
+            record.setdefault(name.strip(), value.strip())
+    return dict(records)
+
+
+def headed(records: Mapping[str, Fields], kind: str) -> dict[str, Fields]:
+    """The records whose heading is `kind: NAME`, by name."""
+    start = f"{kind}: "
+    return {key[len(start) :]: value for key, value in records.items() if key.startswith(start)}
+
+
+def is_up(node: Fields) -> bool:
+    return not re.search(DOWN, node.get("state", ""), re.IGNORECASE)
+
+
+def _number(job_id: str) -> str:
+    return re.split(r"\D", job_id)[0]
+
+
+def _waiting(status: Status, job: Fields) -> Status:
+    reason = printable(job.get("comment", ""))
+    holds = job.get("Hold_Types", "")
+    if status.phase is Phase.STUCK and "depend" in job and holds == "s":
+        return replace(status, phase=Phase.QUEUED, explanation=waiting.DEPENDENT)
+    if status.phase is Phase.STUCK:
+        words = waiting.HELD if holds == "u" else waiting.HELD_BY_ADMIN
+        return replace(status, reason=reason, explanation=words)
+    if reason.startswith("Can Never Run"):
+        return replace(status, phase=Phase.STUCK, reason=reason, explanation=waiting.NEVER_FITS)
+    words = waiting.NOT_YET if job["job_state"] == "W" else explain(reason, WAITING_REASONS)
+    return replace(status, reason=reason, explanation=words)
+
+
+def _queue(name: str, queue: Fields, defaults: Iterable[str | None]) -> Queue:
+    return Queue(
+        name=name,
+        open=queue.get("enabled") == "True",
+        default=name in defaults,
+        max_minutes=clock_minutes(queue.get("resources_max.walltime")),
+    )

@@ -1,0 +1,1 @@
+"""Grid Engine. Quirks were seen on 8.1.9."""
