@@ -1,0 +1,145 @@
+"""A person's login on a cluster.
+
+A login name proves nothing, and is not unique. Each account record has a key of its own, which
+opens only the Unix account whose owner has installed it.
+"""
+
+from datetime import UTC, datetime
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    PublicFormat,
+    SSHCertificate,
+    load_ssh_public_identity,
+)
+from django.db import transaction
+from django.utils import timezone
+
+from jobs import audit, dispatch
+from jobs.errors import Forbidden, invalid
+from jobs.models import Account, Cluster, Condition, State, User
+from jobs.transport import keys
+
+# A certificate that is valid for ever ends at 2**64 - 1, which no calendar holds.
+FAR_FUTURE = datetime(9000, 1, 1, tzinfo=UTC)
+NEVER_CONNECTED = {
+    "condition": Condition.NEW,
+    "problem": "",
+    "failures": 0,
+    "connected_at": None,
+    "home": "",
+    "outside_jobs": [],
+}
+
+
+def may_change(user: User, account: Account) -> bool:
+    if account.cluster.is_local:
+        return False
+    return account.user_id == user.pk if account.user_id else user.is_site_admin
+
+
+def require_may_change(user: User, account: Account) -> None:
+    if not may_change(user, account):
+        raise Forbidden("Only a site admin can change or sign in to a shared account.")
+
+
+def account_or_blank(cluster: Cluster, user: User) -> Account:
+    return cluster.account_of(user) or Account(cluster=cluster, user=user)
+
+
+@transaction.atomic
+def save(
+    account: Account, by: User, login: str, jump_login: str = "", charge_account: str = ""
+) -> Account:
+    require_may_change(by, account)
+    account, created = Account.objects.get_or_create(
+        cluster=account.cluster, user=account.user, defaults={"login": login}
+    )
+    if login != account.login:
+        _require_idle(account)
+        _start_over(account, **NEVER_CONNECTED)
+        account.chores.filter(version=None).delete()
+    if created or login != account.login:
+        audit.record(by, "account.login", f"Set {_whose(account)} login to {login}.")
+    _update(account, login=login, jump_login=jump_login, charge_account=charge_account)
+    keys.ensure(account)
+    return account
+
+
+@transaction.atomic
+def replace_key(account: Account, by: User) -> None:
+    require_may_change(by, account)
+    _start_over(
+        account,
+        public_key="",
+        encrypted_key="",
+        certificate="",
+        condition=Condition.NEW,
+        problem="",
+    )
+    keys.ensure(account)
+    audit.record(by, "account.key", f"Replaced {_whose(account)} key.")
+
+
+@transaction.atomic
+def set_certificate(account: Account, text: str, by: User) -> None:
+    """An open connection is left alone: it may outlive the certificate that opened it."""
+    require_may_change(by, account)
+    line = _checked_certificate(account, text) if text.strip() else ""
+    _update(account, certificate=line)
+    if line:
+        Account.objects.filter(pk=account.pk, condition=Condition.SIGN_IN_NEEDED).try_again()
+
+
+def certificate_expiry(account: Account) -> datetime | None:
+    certificate = _certificate(account.certificate)
+    return _expiry(certificate) if certificate else None
+
+
+def _checked_certificate(account: Account, text: str) -> str:
+    if "PRIVATE KEY" in text:
+        raise invalid("certificate", "That is a private key. Never paste one here, or anywhere.")
+    line = " ".join(text.split()[:2])
+    if not (certificate := _certificate(line)):
+        raise invalid(
+            "certificate", "Paste the one line of the -cert.pub file that you were given."
+        )
+    signed = certificate.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    if signed.decode() != account.public_key:
+        raise invalid("certificate", "This is for another key. Have the key shown here signed.")
+    if _expiry(certificate) < timezone.now():
+        raise invalid("certificate", "This certificate has expired. Have the key signed again.")
+    return line
+
+
+def _certificate(line: str) -> SSHCertificate | None:
+    try:
+        identity = load_ssh_public_identity(line.encode())
+    except (ValueError, UnsupportedAlgorithm):
+        return None
+    return identity if isinstance(identity, SSHCertificate) else None
+
+
+def _expiry(certificate: SSHCertificate) -> datetime:
+    return datetime.fromtimestamp(min(certificate.valid_before, FAR_FUTURE.timestamp()), UTC)
+
+
+def _require_idle(account: Account) -> None:
+    if account.connected_at and account.jobs.active().exclude(state=State.WAITING).exists():
+        raise invalid("login", f"Jobs are active as {account.login}. Cancel them, or let them end.")
+
+
+def _start_over(account: Account, **fields: object) -> None:
+    _update(account, **fields)
+    account.chores.filter(ended=None).update(ended=timezone.now(), question={})
+    dispatch.send("hang_up", account.pk, account=account)
+
+
+def _update(account: Account, **fields: object) -> None:
+    Account.objects.filter(pk=account.pk).update(**fields)
+    vars(account).update(fields)
+
+
+def _whose(account: Account) -> str:
+    return f"{account.user}'s {account.cluster}" if account.user else f"{account.cluster}'s shared"

@@ -1,0 +1,71 @@
+"""Publishing environments, and keeping one's own."""
+
+import re
+
+from django.db import transaction
+
+from jobs import access, audit
+from jobs.clusters.typed import tidy_setup
+from jobs.errors import Forbidden, invalid
+from jobs.models import Cluster, Environment, EnvironmentVersion, User
+
+
+def may_publish(user: User, cluster: Cluster) -> bool:
+    """A published environment runs in everyone's account, so a lab's admin must answer for all."""
+    if user.is_site_admin:
+        return True
+    managed = user.memberships.filter(is_admin=True).values("lab")
+    return cluster.labs.exists() and not cluster.labs.exclude(pk__in=managed).exists()
+
+
+def may_change(user: User, environment: Environment) -> bool:
+    if environment.owner_id:
+        return environment.owner_id == user.pk
+    return may_publish(user, environment.cluster)
+
+
+def place_for(cluster: Cluster, name: str, published: bool, by: User) -> Environment:
+    """An unsaved environment, or a removed one that had this name. Raise if the name is taken."""
+    if published and not may_publish(by, cluster):
+        raise Forbidden("Only a site admin, or an admin of every lab here, can publish.")
+    if not re.fullmatch(r"\w[\w.+-]{0,59}", name, re.ASCII):
+        raise invalid("name", "Use up to 60 letters, digits and the signs . _ - +")
+    owner = None if published else by
+    taken = access.environments_usable_by(by, cluster).filter(name=name)
+    if (taken.filter(owner=None) if published else taken).exists():
+        raise invalid("name", f"{cluster} already has an environment called {name}.")
+    removed = cluster.environments.filter(owner=owner, name=name).first()
+    return removed or Environment(cluster=cluster, owner=owner, name=name)
+
+
+@transaction.atomic
+def save(
+    environment: Environment, by: User, setup: str = "", **recipe: str | bool
+) -> EnvironmentVersion:
+    """Jobs keep the version that they were submitted with."""
+    require_may_change(by, environment)
+    # Two saves at once must not take the same name or number.
+    Cluster.objects.select_for_update().get(pk=environment.cluster_id)
+    if environment.pk is None:
+        environment = place_for(environment.cluster, environment.name, not environment.owner, by)
+    is_new = environment.pk is None or environment.archived
+    environment.archived = False
+    environment.save()
+    before = environment.versions.count()
+    version = environment.revise(by, setup=tidy_setup(setup), **recipe)
+    if not environment.owner_id and (is_new or version.number > before):
+        audit.record(by, "environment.publish", f"Published {version} on {environment.cluster}.")
+    return version
+
+
+@transaction.atomic
+def remove(environment: Environment, by: User) -> None:
+    require_may_change(by, environment)
+    Environment.objects.filter(pk=environment.pk).update(archived=True)
+    if not environment.owner_id:
+        audit.record(by, "environment.remove", f"Removed {environment} from {environment.cluster}.")
+
+
+def require_may_change(user: User, environment: Environment) -> None:
+    if not may_change(user, environment):
+        raise Forbidden("Only those who may publish here can change a published environment.")

@@ -1,0 +1,40 @@
+"""What a chore finds at each step, and how a worker tells the page about it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from jobs.models import Chore
+
+LONGEST_LOG = 100_000
+
+
+class Stopped(Exception):
+    """Whoever asked for the chore has ended it."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: Literal["pending", "running", "succeeded", "warning", "failed", "skipped"]
+    detail: str = ""
+    fix: str = ""
+    # The cluster's own words.
+    output: str = ""
+
+
+def passed(detail: str) -> Finding:
+    return Finding("succeeded", detail)
+
+
+def failed(detail: str, fix: str, output: str = "") -> Finding:
+    return Finding("failed", detail, fix, output)
+
+
+def report(chore: Chore, **fields: object) -> None:
+    if not Chore.objects.filter(pk=chore.pk, ended=None).update(**fields):
+        raise Stopped
+    for name, value in fields.items():
+        setattr(chore, name, value)
+
+
+def write(chore: Chore, text: str) -> None:
+    report(chore, log=(chore.log + text)[-LONGEST_LOG:])
