@@ -32,7 +32,8 @@ def _explain(changed: list[Waiter]) -> None:
     for waiter in changed:
         alike[waiter.sentence].append(waiter.id)
         wakeups.publish_on_commit(wakeups.job_topic(waiter.id))
-        if waiter.never_fits:
-            notices.needs_attention(Job.objects.get(pk=waiter.id), waiter.sentence)
     for sentence, ids in alike.items():
-        Job.objects.filter(pk__in=ids).update(waiting_for=sentence)
+        Job.objects.filter(pk__in=ids, state=State.WAITING).update(waiting_for=sentence)
+    # One notice a member, however many of their jobs a lowered limit has stranded.
+    for waiter in {job.owner_id: job for job in reversed(changed) if job.never_fits}.values():
+        notices.needs_attention(Job.objects.get(pk=waiter.id), waiter.sentence)

@@ -645,9 +645,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("is_admin", models.BooleanField(default=False)),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("label", models.CharField(blank=True, max_length=200)),
-                ("is_admin", models.BooleanField(default=False)),
                 ("expires", models.DateTimeField()),
                 (
                     "invited_by",
@@ -666,6 +666,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="DailyUse",
@@ -1087,7 +1090,7 @@ class Migration(migrations.Migration):
                 ("max_walltime_minutes", models.PositiveIntegerField(default=0)),
                 ("reason", models.CharField(blank=True, max_length=500)),
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
-                ("days", models.PositiveIntegerField()),
+                ("days", models.FloatField()),
                 (
                     "state",
                     models.CharField(

@@ -40,10 +40,22 @@ class Lab(models.Model):
         return reverse("lab", args=[self.name])
 
 
-class Membership(models.Model):
+class Seat(models.Model):
+    """A place in a lab, taken or offered."""
+
+    is_admin = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def role(self) -> str:
+        return "an admin" if self.is_admin else "a member"
+
+
+class Membership(Seat):
     lab = models.ForeignKey(Lab, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
-    is_admin = models.BooleanField(default=False)
     joined = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -53,14 +65,13 @@ class Membership(models.Model):
         return f"{self.user} in {self.lab}"
 
 
-class Invitation(models.Model):
+class Invitation(Seat):
     """A link that lets one person join a lab. Only its secret's hash is kept."""
 
     lab = models.ForeignKey(Lab, models.CASCADE, related_name="invitations")
     digest = models.CharField(max_length=64, unique=True)
     # Whom it is meant for, as a reminder to the admins.
     label = models.CharField(max_length=200, blank=True)
-    is_admin = models.BooleanField(default=False)
     invited_by = models.ForeignKey(User, models.CASCADE, related_name="+")
     expires = models.DateTimeField()
 

@@ -68,7 +68,7 @@ class QuotaRequest(Extra):
 
     lab = models.ForeignKey(Lab, models.CASCADE, related_name="requests")
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    days = models.PositiveIntegerField()
+    days = models.FloatField()
     state = models.CharField(max_length=10, choices=Answer, default=Answer.OPEN)
     answered_by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
     note = models.CharField(max_length=500, blank=True)

@@ -1,12 +1,13 @@
 """Telling people what happened. These calls only write rows: `mail` sends them later."""
 
-import hashlib
 from collections.abc import Iterable
 
 from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from jobs import access, wakeups
+from jobs.digests import digest_of
 from jobs.models import Job, Lab, Notice, NoticeChoice, State, Topic, User
 
 
@@ -22,8 +23,17 @@ def job_ended(job: Job) -> None:
 def needs_attention(job: Job, sentence: str, admins_too: bool = False) -> None:
     """The same sentence is said once an attempt."""
     people = [job.owner_id, *(admins_of(job.lab) if admins_too else [])]
-    key = f"attention:{job.current_id}:{hashlib.sha256(sentence.encode()).hexdigest()[:16]}"
+    key = f"attention:{job.current_id}:{digest_of(sentence)}"
     tell(people, Topic.ATTENTION, key, f"{job.name} needs attention", sentence, job.lab, job)
+
+
+def admin_acted(job: Job, sentence: str, by: User) -> None:
+    """Put it in the job's history, and tell the owner."""
+    event = job.events.create(attempt_number=job.attempt.number, message=sentence, by=by)
+    wakeups.publish_on_commit(wakeups.job_topic(job.pk))
+    if by.pk != job.owner_id:
+        title = f"An admin acted on {job.name}"
+        tell([job.owner_id], Topic.ATTENTION, f"event:{event.pk}", title, sentence, job.lab, job)
 
 
 def admins_of(lab: Lab) -> list[int]:
@@ -54,9 +64,13 @@ def tell(
     Notice.objects.bulk_create(notices, ignore_conflicts=True)
 
 
+def about_labs_of(user: User) -> QuerySet[Notice]:
+    """Someone who has left a lab hears no more of it."""
+    return user.notices.filter(lab__in=access.labs_visible_to(user))
+
+
 def shown_to(user: User) -> QuerySet[Notice]:
-    notices = user.notices.filter(in_page=True)
-    return notices if user.is_site_admin else notices.filter(lab__in=user.labs.all())
+    return about_labs_of(user).filter(in_page=True)
 
 
 def choices_of(user: User) -> list[NoticeChoice]:

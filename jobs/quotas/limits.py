@@ -3,17 +3,19 @@
 from typing import Annotated
 
 from django.db import transaction
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from jobs import audit
 from jobs.errors import invalid
 from jobs.models import Cluster, Lab, Limit, Period, User
+from jobs.planning.messages import Text
 from jobs.planning.spec import A_YEAR, Name
 from jobs.quotas import wording
 from jobs.quotas.standing import AMOUNTS, lock
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Hours = Annotated[float, Field(ge=0, le=1_000_000_000, allow_inf_nan=False)]
+Remark = Annotated[Text, Field(max_length=500), AfterValidator(str.strip)]
 Minutes = Annotated[int, Field(ge=1, le=A_YEAR)]
 
 

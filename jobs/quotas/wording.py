@@ -18,6 +18,10 @@ def hours(value: float) -> str:
     return f"{number(value)} GPU-hour{'' if value == 1 else 's'}"
 
 
+def days(value: float) -> str:
+    return f"{number(value)} day{'' if value == 1 else 's'}"
+
+
 def amount(name: str, value: float, period: str = "") -> str:
     """One of a limit's four amounts, with its unit."""
     if name == "max_gpus":

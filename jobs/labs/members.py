@@ -1,0 +1,97 @@
+"""Who is in a lab, and in which role."""
+
+from enum import StrEnum
+
+from django.db import transaction
+
+from jobs import access, audit, lifecycle, wakeups
+from jobs.errors import invalid
+from jobs.models import Account, Lab, Membership, QuotaRequest, State, User
+from jobs.quotas import lock
+
+
+class LeaversJobs(StrEnum):
+    """What becomes of the active jobs of a member who is removed."""
+
+    CANCEL = "cancel"
+    CANCEL_WAITING = "cancel_waiting"
+    KEEP = "keep"
+
+
+def membership_of(lab: Lab, username: str) -> Membership:
+    return access.one(lab.memberships.select_related("user").filter(user__username=username))
+
+
+@transaction.atomic
+def add(lab: Lab, username: str, is_admin: bool, by: User) -> Membership:
+    """For site admins. A lab's own admins invite, so that nobody joins unasked."""
+    access.require_site_admin(by)
+    if not (user := User.objects.filter(username=username).first()):
+        raise invalid("member", f"Nobody is named {username}. Invite them by link instead.")
+    memberships = lock(lab.pk).memberships
+    membership, is_new = memberships.get_or_create(user=user, defaults={"is_admin": is_admin})
+    if not is_new:
+        raise invalid("member", f"{username} is already in {lab}.")
+    audit.record(by, "member.add", f"Added {user} as {membership.role}.", lab)
+    return membership
+
+
+@transaction.atomic
+def set_role(membership: Membership, is_admin: bool, by: User) -> None:
+    lab, user = lock(membership.lab_id), membership.user
+    if not is_admin:
+        _step_down(membership, by)
+    membership.is_admin = is_admin
+    if lab.memberships.filter(user=user, is_admin=not is_admin).update(is_admin=is_admin):
+        audit.record(by, "member.role", f"Made {user} {membership.role}.", lab)
+
+
+@transaction.atomic
+def set_charge_account(membership: Membership, account: Account, name: str, by: User) -> None:
+    if (
+        Account.objects.filter(pk=account.pk)
+        .exclude(charge_account=name)
+        .update(charge_account=name)
+    ):
+        text = f"Set the charge account of {membership.user} on {account.cluster} to “{name}”."
+        audit.record(by, "member.charge_account", text, membership.lab)
+
+
+@transaction.atomic
+def remove(membership: Membership, jobs: LeaversJobs, by: User) -> None:
+    """Their past jobs, charges and files stay. Their tokens no longer reach the lab."""
+    lab, user = lock(membership.lab_id), membership.user
+    _step_down(membership, by)
+    if not lab.memberships.filter(user=user).delete()[0]:
+        return
+    lab.limits.filter(user=user).delete()
+    lab.boosts.filter(user=user).delete()
+    lab.requests.filter(user=user, state=QuotaRequest.Answer.OPEN).delete()
+    cancelled, kept = _deal_with_jobs(lab, user, jobs, by)
+    text = f"Removed {user}. Active jobs: {cancelled} cancelled, {kept} left to run."
+    audit.record(by, "member.remove", text, lab)
+    wakeups.publish_on_commit(wakeups.ACCESS, str(user.pk))
+
+
+def _step_down(membership: Membership, by: User) -> None:
+    lab, user = membership.lab, membership.user
+    admins = list(lab.memberships.filter(is_admin=True).values_list("user", flat=True))
+    if admins == [user.pk] and not by.is_site_admin:
+        raise invalid("", f"{user} is the only admin of {lab}. Make someone else an admin first.")
+    # Or they could come back, or regain the role, through a link of their own.
+    lab.invitations.filter(invited_by=user).delete()
+
+
+def _deal_with_jobs(lab: Lab, user: User, choice: LeaversJobs, by: User) -> tuple[int, int]:
+    # Waiting ones first, or a place that another frees would let them start.
+    jobs = lab.jobs.active().filter(owner=user).for_display()
+    waiting, under_way = list(jobs.filter(state=State.WAITING)), jobs.exclude(state=State.WAITING)
+    total = len(waiting) + len(under_way)
+    doomed = {
+        LeaversJobs.CANCEL: [*waiting, *under_way],
+        LeaversJobs.CANCEL_WAITING: waiting,
+        LeaversJobs.KEEP: [],
+    }[choice]
+    for job in doomed:
+        lifecycle.cancel(job, by, f"{user} was removed from {lab}")
+    return len(doomed), total - len(doomed)
