@@ -30,9 +30,7 @@ def set_clusters(lab: Lab, names: Collection[str], by: User) -> None:
         raise invalid("clusters", f"There is no cluster named {min(unknown)}.")
     dropped = lab.clusters.exclude(name__in=names)
     if job := lab.jobs.filter(state=State.WAITING, cluster__in=dropped).first():
-        raise invalid(
-            "clusters", f"Jobs of {lab} are waiting for {job.cluster}. Cancel them first."
-        )
+        raise invalid("clusters", f"Jobs of {lab} wait for {job.cluster}. Cancel them first.")
     if set(clusters) != set(lab.clusters.all()):
         lab.limits.filter(cluster__in=dropped).delete()
         lab.clusters.set(clusters)

@@ -1,6 +1,5 @@
 """Secrets that let a person in. Each is shown once, and only its hash is kept."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 
@@ -9,13 +8,10 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from jobs.digests import digest_of
 from jobs.models import User
 
 LINK_LASTS = timedelta(days=3)
-
-
-def digest_of(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 class ApiToken(models.Model):

@@ -10,6 +10,8 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from jobs.errors import Forbidden, Invalid, NotFound, Problem
 from jobs.planning.messages import message_of
 
+REFUSALS = frozenset({401, 403, 404, 422})
+
 
 class Errors(Schema):
     errors: list[Problem]

@@ -4,7 +4,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from django.db.models import QuerySet
 from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
 
 from jobs import access
@@ -13,14 +12,14 @@ from jobs.models import ScriptVersion
 from jobs.uploads import library
 from jobs.uploads.facts import Finding, Option
 from jobs.uploads.intake import Upload
-from portal.api.errors import Errors
+from portal.api.errors import REFUSALS, Errors
+from portal.api.paging import Page
 from portal.downloads import BYTES, attachment
 from portal.requests import Request
 from portal.streams import Stream
 
 router = Router(tags=["scripts"])
 Files = File[list[UploadedFile] | None]
-REFUSALS = frozenset({401, 403, 404, 422})
 
 
 class SourceIn(Schema):
@@ -68,11 +67,6 @@ class ScriptList(Schema):
     count: int
 
 
-class Page(Schema):
-    limit: int = Field(100, ge=1, le=1000)
-    offset: int = Field(0, ge=0, le=2**31)
-
-
 class Changes(Schema):
     name: str = ""
     shared_with: str | None = Field(None, pattern=r"^[\w-]*$", description="A lab, or null.")
@@ -90,7 +84,7 @@ def upload_script(
 @router.get("/scripts", response={200: ScriptList, REFUSALS: Errors})
 def list_scripts(request: Request, page: Query[Page]) -> dict[str, Any]:
     """The examples, then the caller's own and their labs', newest first."""
-    return _listing(library.latest_versions(access.scripts_visible_to(request.user)), page)
+    return page.of(library.latest_versions(access.scripts_visible_to(request.user)), _described)
 
 
 @router.get("/scripts/{int:script_id}", response={200: ScriptWithFiles, REFUSALS: Errors})
@@ -118,7 +112,7 @@ def delete_script(request: Request, script_id: int) -> Status[None]:
 @router.get("/scripts/{int:script_id}/versions", response={200: ScriptList, REFUSALS: Errors})
 def list_versions(request: Request, script_id: int, page: Query[Page]) -> dict[str, Any]:
     script = access.script_to_see(request.user, script_id)
-    return _listing(script.versions.defer("files").order_by("-number"), page)
+    return page.of(script.versions.defer("files").order_by("-number"), _described)
 
 
 @router.post("/scripts/{int:script_id}/versions", response={201: ScriptWithFiles, REFUSALS: Errors})
@@ -150,11 +144,6 @@ async def _chunks(path: Path) -> AsyncIterator[bytes]:
     with path.open("rb") as file:
         while chunk := await asyncio.to_thread(file.read, 1024**2):
             yield chunk
-
-
-def _listing(versions: QuerySet[ScriptVersion], page: Page) -> dict[str, Any]:
-    shown = versions[page.offset : page.offset + page.limit]
-    return {"items": [_described(version) for version in shown], "count": versions.count()}
 
 
 def _with_files(version: ScriptVersion) -> dict[str, Any]:
