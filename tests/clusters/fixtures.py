@@ -3,6 +3,8 @@
 import pytest
 
 from tests.clusters.grid_engine import GridEngineCluster
+from tests.clusters.pbs.openpbs import OpenPbsCluster
+from tests.clusters.pbs.torque import TorqueCluster
 from tests.clusters.slurm import BareSlurmCluster, SlurmCluster
 from tests.clusters.workstation import Workstation
 from tests.harness.machine import require
@@ -21,4 +23,6 @@ def cluster_fixture(kind):
 slurm = cluster_fixture(SlurmCluster)
 bare_slurm = cluster_fixture(BareSlurmCluster)
 sge = cluster_fixture(GridEngineCluster)
+torque = cluster_fixture(TorqueCluster)
+pbspro = cluster_fixture(OpenPbsCluster)
 workstation = cluster_fixture(Workstation)

@@ -67,7 +67,8 @@ class GridEngineCluster(SimulatedGpus, Cluster):
                 ip link add {node} type veth peer name eth0 netns {node}
                 ip link set {node} master br0 up
                 nsenter --net=/run/netns/{node} sh -ec '{narrow_loopback}
-                    ip addr add {self.subnet}.{number}/24 dev eth0 scope global; ip link set eth0 up'
+                    ip addr add {self.subnet}.{number}/24 dev eth0 scope global
+                    ip link set eth0 up'
             """)
 
     def _create_cell(self):

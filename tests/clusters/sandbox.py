@@ -61,10 +61,13 @@ class Sandbox:
             subprocess.Popen([*entry, *command], start_new_session=True, **quiet)
         )
 
-    def run(self, *command):
+    def entering(self, *command):
         spaces = ["--net", "--mount", "--uts", "--pid"]
+        return ["nsenter", "--target", self._pid, *ENTER_USER, *spaces, *command]
+
+    def run(self, *command):
         return subprocess.run(
-            ["nsenter", "--target", self._pid, *ENTER_USER, *spaces, *command],
+            self.entering(*command),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -1,4 +1,4 @@
-"""How Grid Engine's jobs ended, from qacct. A record appears some seconds after its job has gone."""
+"""How Grid Engine's jobs ended, from qacct. A record appears seconds after its job has gone."""
 
 import re
 import shlex
