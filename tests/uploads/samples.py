@@ -5,6 +5,10 @@ import json
 import tarfile
 import zipfile
 
+from hypothesis import settings
+
+seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+
 
 def zipped(files):
     """Keys are names or ZipInfos."""
