@@ -98,8 +98,8 @@ def _unzip(source: IO[bytes], project: Project) -> None:
 def _least_members(source: IO[bytes]) -> int:
     """Judge by the size of the zip's directory, which ZipFile would load whole."""
     source.seek(max(source.seek(0, io.SEEK_END) - 66_000, 0))
-    end = source.read().rpartition(b"PK\x05\x06")[2]
-    size = int.from_bytes(end[8:12], "little")
+    _, found, end = source.read().rpartition(b"PK\x05\x06")
+    size = int.from_bytes(end[8:12], "little") if found else 0
     return 0 if size == 0xFFFFFFFF else size // 150
 
 

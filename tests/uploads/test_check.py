@@ -49,7 +49,10 @@ def advice(code, found=None, legacy=False, **fields):
         (TF + "tf.distribute.MirroredStrategy()  # not ParameterServerStrategy()", "single"),
         (TF + "'''MultiWorkerMirroredStrategy()'''", "single"),
         (FIT, "multi-worker"),
-        ("from tensorflow.distribute import ParameterServerStrategy as P\nP(r)", "parameter-server"),
+        (
+            "from tensorflow.distribute import ParameterServerStrategy as P\nP(r)",
+            "parameter-server",
+        ),
         (BETWEEN, "between-graph"),
         (IN_GRAPH, "in-graph"),
         (TF + "tf.Session('grpc://' + host)", "in-graph"),
@@ -79,7 +82,11 @@ def test_a_script_that_starts_its_own_servers_is_run_on_every_role():
 
 def test_the_scripts_options_are_listed_and_arguments_checked_against_them():
     epochs, size = facts(PARSER).options
-    assert (epochs.flags, epochs.default, epochs.help) == (["-e", "--epochs"], "5", "How many passes")
+    assert (epochs.flags, epochs.default, epochs.help) == (
+        ["-e", "--epochs"],
+        "5",
+        "How many passes",
+    )
     assert (size.choices, size.required) == (["s", "l"], True)
     assert advice(PARSER, args=["--epo=3", "--size", "s"]) == []
     assert [warning["message"] for warning in advice(PARSER, args=["--epohcs", "3"])] == [
@@ -179,6 +186,7 @@ def test_code_that_defeats_the_parser_is_a_finding_and_not_a_crash(code):
     assert facts(code).findings
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape")
 @seeded
 @given(st.sampled_from([BETWEEN, PARSER, IN_GRAPH]), st.integers(0, 200), st.text("(['\"\\\n :%!"))
 def test_mangled_code_is_always_checked(code, place, junk):

@@ -199,7 +199,10 @@ MAIN = "if __name__ == '__main__':\n    go()\n"
         ({"model.py": MAIN, "train.py": "import model", "setup.py": MAIN}, "train.py"),
         ({"main.py": f"import train\n{MAIN}", "train.py": "model.fit()"}, "main.py"),
         ({"data.py": "", "zoo.py": "import data"}, "zoo.py"),
-        ({"eval.py": MAIN, "src/train_cifar.py": MAIN, "tests/test_a.py": MAIN}, "src/train_cifar.py"),
+        (
+            {"eval.py": MAIN, "src/train_cifar.py": MAIN, "tests/test_a.py": MAIN},
+            "src/train_cifar.py",
+        ),
         ({"explore.ipynb.py": "model.fit()", "mnist.py": "model.fit()"}, "mnist.py"),
     ],
 )

@@ -19,7 +19,9 @@ ASSIGNMENT = re.compile(r"(?:export +|set +)?(\w+) *= *(.*)|setenv +(\w+) +(.*)"
 VARIABLE = re.compile(r"'[^']*'|\\.|\$(?:\{(\w+)\}|(\w+))")
 QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|`[^`]*`|\$\([^)]*\)"""
 PYTHON = re.compile(r"(.*/)?i?python[0-9.]*")
-OPENS = re.compile(r"(if\b.*\bthen$|if\s+[^(]|for\b|while\b|until\b|foreach\b|case\b|switch\b|.*\{$)")
+OPENS = re.compile(
+    r"(if\b.*\bthen$|if\s+[^(]|for\b|while\b|until\b|foreach\b|case\b|switch\b|.*\{$)"
+)
 CLOSES = re.compile(r"(fi|done|esac|end|endif|endsw|\})(?![\w=-])")
 STARTERS = ("srun", "mpirun", "mpiexec", "aprun", "horovodrun", "ibrun", "pbsdsh")
 NEEDLESS = {
@@ -97,7 +99,9 @@ class Commands:
             report(Line(line.number, tail), "A task has no input." if reads else LOGS)
         for word in words[script:]:
             if re.search(r"\$[\w{(@*]|`|^~/", word):
-                self.imported.unread(Line(line.number, word), "No shell expands this. Write it out.")
+                self.imported.unread(
+                    Line(line.number, word), "No shell expands this. Write it out."
+                )
         try:
             self.imported.set("args", words[script + 1 :])
         except ValueError as error:

@@ -33,7 +33,8 @@ class GridEngineReader(Reader):
         self.gpus: int | None = None
 
     def split(self, word: str) -> tuple[str, str]:
-        return word, ""
+        # A word processor's dash is read as two hyphens, and Grid Engine's options have one.
+        return word.replace("--", "-", 1), ""
 
     def option(self, line: Line, option: str, value: str) -> bool:
         if option == "-l":
@@ -83,7 +84,9 @@ class GridEngineReader(Reader):
         total = count(wanted.strip("-").partition("-")[0])
         each = total if ONE_HOST.search(name) or total == 1 else self.slots_per_node
         if not each:
-            raise ValueError(f"How {name} spreads {total} slots is up to the site. Enter the nodes.")
+            raise ValueError(
+                f"How {name} spreads {total} slots is up to the site. Enter the nodes."
+            )
         self.slots = self.tasks_per_node = min(each, total)
         self.imported.set("nodes", math.ceil(total / each))
         self.imported.set("cpus_per_node", self.slots)
