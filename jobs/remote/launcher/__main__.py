@@ -10,6 +10,6 @@ if sys.version_info < (3, 6):  # noqa: UP036
 users = {os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
 standard = os.path.dirname(os.__file__)
 sys.path = [entry for entry in sys.path[1:] if entry not in users or entry.startswith(standard)]
-sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 __import__("launcher.supervisor").supervisor.main(sys.argv[1], int(sys.argv[2]))

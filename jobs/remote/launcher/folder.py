@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import time
-from typing import Dict, Optional, Set
+from typing import Dict, List, Optional, Set
 
 from .roles import Json
 
@@ -23,7 +23,7 @@ class AttemptFolder:
 
     def present(self) -> Set[str]:
         """The names of the status files. NFS remembers that a file is missing until a listing."""
-        return {name[:-5] for name in os.listdir(self._status) if name.endswith(".json")}
+        return {name[:-5] for name in _listing(self._status) if name.endswith(".json")}
 
     def read(self, name: str) -> Optional[Json]:
         try:
@@ -59,7 +59,7 @@ class AttemptFolder:
 
     def log_sizes(self) -> Dict[str, int]:
         sizes = {}
-        for name in os.listdir(self.logs):
+        for name in _listing(self.logs):
             if name.endswith(".log"):
                 # Opened, because NFS answers a plain stat from its cache.
                 with contextlib.suppress(OSError), open(os.path.join(self.logs, name), "rb") as log:
@@ -80,6 +80,13 @@ def note(text: str) -> None:
 def flush(descriptor: int) -> None:
     # NFS sends a file's writes to the server at every close. Unlike fsync, it is free elsewhere.
     os.close(os.dup(descriptor))
+
+
+def _listing(folder: str) -> List[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:  # A file server's hiccup must not end days of training.
+        return []
 
 
 def _rename_if_first(draft: str, target: str) -> None:

@@ -1,6 +1,5 @@
 """Which GPUs are this job's on this node, and how busy they are."""
 
-import os
 import socket
 import subprocess
 import time
@@ -28,17 +27,20 @@ class Gpu(NamedTuple):
 class Grant:
     """The node's GPUs for this job. `ids` is None when they cannot be known."""
 
-    def __init__(self, plan: Json, granted: str, pause: Callable[[float], None]) -> None:
-        self.warnings: List[str] = []
+    def __init__(
+        self, plan: Json, granted: str, pause: Callable[[float], None], warn: Callable[[str], None]
+    ) -> None:
+        self._pause = pause
+        self._warn = warn
         self._wanted: int = plan["gpus_per_node"]
         self._locks: List[socket.socket] = []
         # Slurm says NoDevFiles when its GPUs have no device files.
         named = [name for name in granted.replace(",", " ").split() if name != "NoDevFiles"]
         self.ids: Optional[List[str]] = named[: self._wanted]
         if self._wanted and not named:
-            self.ids = self._claim(min(CLAIM_SECONDS, plan["startup_seconds"]), pause)
+            self.ids = self._claim(min(CLAIM_SECONDS, plan["startup_seconds"]))
         elif len(named) < self._wanted:
-            self.warnings.append(
+            self._warn(
                 f"{socket.gethostname()} was granted {len(named)} of the {self._wanted} GPUs "
                 "that the job asked for."
             )
@@ -52,20 +54,18 @@ class Grant:
             taken += task["gpus"]
         return shares
 
-    def _claim(self, seconds: float, pause: Callable[[float], None]) -> Optional[List[str]]:
+    def _claim(self, seconds: float) -> Optional[List[str]]:
         deadline = time.monotonic() + seconds
         while True:
             gpus = survey()
             if not gpus:
-                self.warnings.append(
+                self._warn(
                     f"The scheduler named no GPUs on {socket.gethostname()}, and nvidia-smi found "
                     "none there. The workers may have no GPU, or share one with another job."
                 )
                 return None
             claimed = self._lock_idle(gpus)
             if len(claimed) == self._wanted:
-                # CUDA otherwise numbers the GPUs by speed, and not as nvidia-smi does.
-                os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
                 return claimed
             while self._locks:  # Two jobs that each held a part would wait for one another.
                 self._locks.pop().close()
@@ -74,7 +74,7 @@ class Grant:
                     f"Only {len(claimed)} of the {len(gpus)} GPUs on {socket.gethostname()} "
                     f"are idle, and the job needs {self._wanted}."
                 )
-            pause(1)
+            self._pause(1)
 
     def _lock_idle(self, gpus: List[Gpu]) -> List[str]:
         computing = {row[0] for row in _ask("--query-compute-apps=gpu_uuid")}

@@ -30,7 +30,7 @@ start_supervisor() {
     # Saved first, because a login profile may overwrite CUDA_VISIBLE_DEVICES.
     MUSTER_GRANTED_GPUS=$(granted_gpus) MUSTER_BIND=${image:+$(folders_to_bind)} \
         /bin/bash "$launcher/enter.sh" "$shell" "$attempt/setup" "$python" "$image" \
-        -B -S "$launcher/__main__.py" "$attempt" "$node" &
+        -B "$launcher/__main__.py" "$attempt" "$node" &
     supervisor=$!
 }
 
@@ -97,9 +97,8 @@ trap 'pass_on USR2' USR2
 start_supervisor
 write_status "arrived-$node" "{\"time\": $(now), \"host\": $(json_text "$HOSTNAME")}"
 watch_setup &
-watcher=$!
-disown
 await_supervisor
-kill_tree "$watcher"
+watcher=$(jobs -pr) # Only if it still runs: by now its id may be another process's.
+[[ $watcher ]] && disown -a && kill_tree "$watcher"
 has_status verdict || explain_silence
 exit 0

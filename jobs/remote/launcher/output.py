@@ -13,7 +13,7 @@ from .folder import AttemptFolder, flush
 F_SETPIPE_SZ = 1031
 PIPE_BYTES = 1 << 20
 # Waking for every line would slow a chatty task, and cost the file server a write each.
-PAUSE_SECONDS = 0.01
+PAUSE_SECONDS = 0.025
 FLOOD_BYTES = 1 << 15
 # While the disk is full, this much of the latest output waits in memory.
 BACKLOG_BYTES = 1 << 15

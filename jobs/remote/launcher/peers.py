@@ -24,6 +24,17 @@ class Peers:
         self._pause = pause
         self._records: Dict[int, Json] = {}
         self._broken: Dict[int, float] = {}
+        self._listener: Optional[socket.socket] = None
+
+    def listen(self, address: str) -> str:
+        """Return the endpoint to which the others link."""
+        self._listener = network.listen(address)
+        return network.endpoint(address, self._listener)
+
+    def leave(self) -> None:
+        """Break the others' links to this node, which makes them look for the verdict."""
+        if self._listener:
+            self._listener.close()
 
     def meet(self) -> Addresses:
         """Every task's address, once all nodes have reported and this one's peers answer."""

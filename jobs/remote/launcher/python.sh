@@ -5,6 +5,28 @@ fail() {
     exit 1
 }
 
+# The set-up's own lines that failed under tcsh. The trace also has the lines that they sourced
+# or evaluated, and shows `module` and `conda` as their aliases expand.
+failed_in_csh() {
+    local status command current= lines=$'\n'$(<"$MUSTER_SETUP")$'\n'
+    local module='^eval .* t?csh ([^`]*)`' conda='conda.* (activate .*)'
+    lines=${lines//[[:blank:]]/}
+    while read -r status command; do
+        if [[ $command =~ $module ]]; then
+            command="module ${BASH_REMATCH[1]}"
+        elif [[ $command =~ $conda ]]; then
+            command="conda ${BASH_REMATCH[1]}"
+        elif [[ $command == "test 0 = 1"* ]]; then
+            status=1 # How `module` fails. Its alias loses the status before an `&&`.
+        elif [[ $command != "setenv MUSTER_LAST_STATUS"* ]]; then
+            [[ $command && $lines == *$'\n'"${command//[[:blank:]]/}"[$'\n#']* ]] || continue
+        fi
+        [[ $status == 0 ]] || echo "$current"
+        current=$command
+    done <"$MUSTER_TRACE"
+    rm -f "$MUSTER_TRACE"
+}
+
 # A line that failed is let pass only if it cannot have left the job with the wrong Python.
 check_setup() {
     local command loads='(^|[ /])(activate|(module|spack) +(load|add|swap|switch)|ml )'
@@ -32,6 +54,7 @@ find_container() {
 python=${MUSTER_PYTHON/#\~\//$HOME/}
 image=${MUSTER_IMAGE/#\~\//$HOME/}
 container=()
+[[ $MUSTER_TRACE ]] && MUSTER_FAILED=$(failed_in_csh)
 check_setup
 if [[ $image ]]; then
     find_container
@@ -39,5 +62,6 @@ elif [[ ! -x $(type -P "$python") ]]; then
     fail "There is no Python called $python."
 fi
 eval "set -- $MUSTER_ARGUMENTS"
-unset MUSTER_{LAUNCHER,SHELL,SETUP,PYTHON,PYTHON_BEFORE,IMAGE,BIND,ARGUMENTS,FAILED,LAST_STATUS}
+unset MUSTER_{LAUNCHER,SHELL,SETUP,PYTHON,IMAGE,BIND,ARGUMENTS}
+unset MUSTER_{PYTHON_BEFORE,TRACE,FAILED,LAST_STATUS}
 exec "${container[@]}" "$python" "$@"

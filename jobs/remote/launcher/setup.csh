@@ -1,10 +1,13 @@
-# Runs set-up lines that are written for csh. A syntax error or a missing file ends this shell.
+# Runs set-up lines that are written for csh, and traces each command's status for python.sh.
 
 if ($?MODULESHOME && "`alias module`" == "") then
     if (-r "$MODULESHOME/init/csh") source "$MODULESHOME/init/csh"
 endif
-setenv MUSTER_PYTHON_BEFORE "`/bin/sh -c 'command -v $MUSTER_PYTHON:q'`"
+setenv MUSTER_PYTHON_BEFORE "`which $MUSTER_PYTHON:q`"
 
+# tcsh runs this before each command, so a line of the trace has the status of the one before.
+alias postcmd 'echo $status \!#:q >>! "$MUSTER_TRACE"'
 source "$MUSTER_SETUP"
 setenv MUSTER_LAST_STATUS $status
+unalias postcmd
 exec /bin/bash -p "$MUSTER_LAUNCHER/python.sh"

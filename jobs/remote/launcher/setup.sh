@@ -1,6 +1,11 @@
 # Sourced by a login bash: runs the set-up lines, and notes which of them fail.
 # Not under `set -eu`, which harmless lines and conda's own scripts do not survive.
 
+muster_fail() {
+    echo "muster: $1" >&2
+    exit 1
+}
+
 muster_find_modules() {
     local file
     type module &>/dev/null && return
@@ -38,15 +43,17 @@ set +eu
 muster_find_modules
 
 if [[ $MUSTER_SHELL == csh ]]; then
-    muster_csh=$(type -P tcsh || type -P csh) && exec "$muster_csh" "$MUSTER_LAUNCHER/setup.csh"
-    echo "muster: The set-up is written for csh, and neither tcsh nor csh is installed." >&2
-    exit 1
+    muster_csh=$(type -P tcsh || type -P csh) ||
+        muster_fail "The set-up is written for csh, and neither tcsh nor csh is installed."
+    export MUSTER_TRACE=$(mktemp)
+    exec "$muster_csh" "$MUSTER_LAUNCHER/setup.csh"
 fi
 
+"$BASH" -p -n -O extglob "$MUSTER_SETUP" || muster_fail "Its lines are not valid bash."
 muster_lines=("") muster_line=0 muster_command=
 while IFS= read -r muster_text || [[ $muster_text ]]; do
     muster_lines+=("$muster_text")
-done <"$MUSTER_SETUP" || exit 1
+done <"$MUSTER_SETUP"
 if [[ ${muster_lines[*]} == *"conda activate"* && $(type -t conda) != function ]]; then
     conda() { muster_conda "$@"; }
 fi

@@ -5,17 +5,18 @@ import signal
 import socket
 import sys
 import time
-from typing import Dict, List, Optional
+from typing import List, Optional
 
 from . import network
 from .folder import AttemptFolder, note
 from .gpus import Grant
 from .heartbeat import Heartbeat
 from .peers import Peers
-from .roles import Addresses, Json
+from .report import Report
+from .roles import Addresses
 from .signals import Signals
 from .task import Task
-from .verdict import INTERRUPTED, StartupFailed, Verdict, judge, may_restart, task_warnings
+from .verdict import INTERRUPTED, StartupFailed, Verdict, judge, may_restart
 
 # Links bring news at once. This is for a verdict written by node.sh or the batch script.
 POLL_SECONDS = 1
@@ -36,54 +37,45 @@ class Supervisor:
         self._plan = folder.plan
         self._node = node
         self._planned = [task for task in self._plan["tasks"] if task["node"] == node]
+        self._tasks: List[Task] = []
         self._signals = Signals()
         self._peers = Peers(folder, node, self._pause)
-        self._tasks: List[Task] = []
-        self._record: Json = {"host": socket.gethostname(), "warnings": []}
-        self._listener: Optional[socket.socket] = None
-        self._successes: Dict[str, Json] = {}
+        self._report = Report(folder, node, self._tasks)
         self._grace_ends = float("inf")
         self._outcome = "failed"
 
-    def run(self, granted_gpus: str, setup_warning: str) -> None:
+    def run(self) -> None:
         try:
-            self._warn(setup_warning)
-            self._start(granted_gpus)
+            self._start()
             while True:
                 self._tend()
                 self._pause(min(POLL_SECONDS, self._grace_ends - time.monotonic()))
         except StartupFailed as failure:
-            own = failure.node is None
-            node, host = (self._node, self._record["host"]) if own else (failure.node, failure.host)
-            self._publish(Verdict("failed", str(failure), "startup", node=node, host=host))
+            self._report.publish(failure.verdict(found_by=self._node))
         except Over:
             pass
         finally:
             self._stop()
 
-    def _start(self, granted_gpus: str) -> None:
-        self._grant = Grant(self._plan, granted_gpus, self._pause)
-        self._record["warnings"] += self._grant.warnings
-        self._report()
+    def _start(self) -> None:
+        if "MUSTER_SETUP_WARNING" in os.environ:
+            self._report.warn(os.environ.pop("MUSTER_SETUP_WARNING"))
+        granted = os.environ.pop("MUSTER_GRANTED_GPUS")
+        self._grant = Grant(self._plan, granted, self._pause, self._report.warn)
+        self._announce()
         addresses = self._peers.meet()
         self._pause(0)
         self._start_tasks(addresses)
         Heartbeat(self._folder, self._node, self._tasks).start()
 
-    def _report(self) -> None:
+    def _announce(self) -> None:
         address = network.own_address(self._plan["network"])
-        self._listener = network.listen(address)
         self._ports = {task["name"]: network.reserve_port() for task in self._planned}
-        self._record.update(
-            time=time.time(),
+        self._report.announce(
             addresses={name: network.endpoint(address, port) for name, port in self._ports.items()},
-            link=network.endpoint(address, self._listener),
+            link=self._peers.listen(address),
             gpus=self._grant.ids or [],
         )
-        for warning in self._record["warnings"]:
-            note(warning)
-        if not self._folder.write(f"node-{self._node}", self._record):
-            raise StartupFailed(f"{self._record['host']} cannot write to {self._folder.path}.")
 
     def _start_tasks(self, addresses: Addresses) -> None:
         shares = self._grant.shares(self._planned)
@@ -93,7 +85,7 @@ class Supervisor:
                 self._tasks.append(Task(self._folder, planned, addresses, shares[name]))
                 self._tasks[-1].start()
             except OSError as error:
-                message = f"{name} could not be started on {self._record['host']}: {error}."
+                message = f"{name} could not be started on {socket.gethostname()}: {error}."
                 raise StartupFailed(message) from None
 
     def _pause(self, seconds: float) -> None:
@@ -112,19 +104,24 @@ class Supervisor:
         if any(self._may_be_signalled(task) for task in ended):
             self._await_signal()
             ended += self._newly_ended()
-        self._warn_of_lost_output()
         for task in ended:
-            if may_restart(task.planned, task.record):
-                task.await_guard()
-                task.start(task.record["restarts"] + 1)
-            elif task.planned["leads"] and task.record["exit_code"] == 0:
-                self._grace_ends = time.monotonic() + self._plan["grace_seconds"]
+            self._follow_up(task)
+        self._warn_of_lost_output()
         # Two nodes may finish together, and each miss the other's record: so judge again later.
         done = any(task.planned["decides"] and not task.running for task in self._tasks)
-        self._conclude((self._judge() if ended or done else None) or self._peers.lost())
+        verdict = (self._judge() if ended or done else None) or self._peers.lost()
+        if verdict:
+            self._conclude(verdict)
 
     def _newly_ended(self) -> List[Task]:
         return [task for task in self._tasks if task.check()]
+
+    def _follow_up(self, task: Task) -> None:
+        if may_restart(task.planned, task.record):
+            task.await_guard()
+            task.start(task.record["restarts"] + 1)
+        elif task.planned["leads"] and task.record["exit_code"] == 0:
+            self._grace_ends = time.monotonic() + self._plan["grace_seconds"]
 
     def _pass_on_signals(self) -> None:
         while self._signals.to_pass_on:
@@ -135,69 +132,33 @@ class Supervisor:
 
     def _may_be_signalled(self, task: Task) -> bool:
         """At the time limit even a clean exit may be a script's answer to the scheduler's TERM."""
-        began = (self._folder.read("started") or self._record)["time"]
+        began = (self._folder.read("started") or {}).get("time", task.record["started"])
         near_limit = time.time() - began > self._plan["walltime_minutes"] * 60 - 10
-        return near_limit or task.record["exit_code"] in SIGNALLED
+        return bool(near_limit) or task.record["exit_code"] in SIGNALLED
 
     def _await_signal(self) -> None:
         deadline = time.monotonic() + SIGNAL_LAG_SECONDS
         while time.monotonic() < deadline:
             self._pause(deadline - time.monotonic())
 
-    def _judge(self) -> Optional[Verdict]:
-        return judge(self._plan["tasks"], self._records(), time.monotonic() >= self._grace_ends)
-
-    def _records(self) -> Dict[str, Json]:
-        records = {**self._successes, **{task.name: task.record for task in self._tasks}}
-        present = self._folder.present()
-        for name in (task["name"] for task in self._plan["tasks"]):
-            if name not in records and "task-" + name in present:
-                records[name] = self._folder.read("task-" + name) or {}
-                if records[name].get("exit_code") == 0:
-                    self._successes[name] = records[name]
-        return records
-
-    def _warn(self, warning: str) -> None:
-        if warning:
-            self._record["warnings"].append(warning)
-
     def _warn_of_lost_output(self) -> None:
         for task in self._tasks:
-            warning = f"Some output of {task.name} may be missing: {task.output.problem}."
-            if task.output.problem and warning not in self._record["warnings"]:
-                self._warn(warning)
-                self._folder.try_write(f"node-{self._node}", self._record)
+            problem = task.output.problem
+            if problem:
+                self._report.warn(f"Some output of {task.name} may be missing: {problem}.")
 
-    def _conclude(self, verdict: Optional[Verdict]) -> None:
-        if verdict:
-            self._publish(INTERRUPTED if self._signals.interrupted else verdict)
-            raise Over
+    def _judge(self) -> Optional[Verdict]:
+        grace_over = time.monotonic() >= self._grace_ends
+        return judge(self._plan["tasks"], self._report.task_records(), grace_over)
 
-    def _publish(self, verdict: Verdict) -> None:
-        """Offer a verdict. The first one that any node writes stands."""
+    def _conclude(self, verdict: Verdict) -> None:
+        verdict = INTERRUPTED if self._signals.interrupted else verdict
         self._outcome = verdict.outcome
-        if "verdict" in self._folder.present():
-            return
-        note(verdict.message)
-        for task in self._tasks:
-            task.output.drain()
-        warnings = [
-            *self._node_warnings(),
-            *task_warnings(self._plan, self._records(), verdict),
-        ]
-        record = {"time": time.time(), **verdict._asdict(), "warnings": warnings}
-        self._folder.write("verdict", {**record, "logs": self._folder.log_sizes()}, replace=False)
-
-    def _node_warnings(self) -> List[str]:
-        nodes = [
-            self._record if node == self._node else self._folder.read(f"node-{node}") or {}
-            for node in range(self._plan["nodes"])
-        ]
-        return list(dict.fromkeys(text for node in nodes for text in node.get("warnings", [])))
+        self._report.publish(verdict)
+        raise Over
 
     def _stop(self) -> None:
-        if self._listener:
-            self._listener.close()
+        self._peers.leave()
         if self._outcome != "interrupted":  # There, a task that has just ended was stopped too.
             self._newly_ended()
         self._signal_and_wait(signal.SIGTERM, KILL_AFTER_SECONDS.get(self._outcome, 0))
@@ -220,6 +181,4 @@ class Supervisor:
 def main(attempt: str, node: int) -> None:
     python = f"Python {sys.version.split()[0]} at {sys.executable}"
     note(f"Node {node} is {socket.gethostname()}, with {python}.")
-    granted_gpus = os.environ.pop("MUSTER_GRANTED_GPUS", "")
-    setup_warning = os.environ.pop("MUSTER_SETUP_WARNING", "")
-    Supervisor(AttemptFolder(attempt), node).run(granted_gpus, setup_warning)
+    Supervisor(AttemptFolder(attempt), node).run()

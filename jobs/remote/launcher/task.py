@@ -107,6 +107,8 @@ class Task:
         )
         if self.gpus is not None:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus)
+            # CUDA otherwise numbers the GPUs by speed, and not as nvidia-smi does.
+            env.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
         if sys.getfilesystemencoding() == "ascii":  # Python 3.6 in a batch job's C locale.
             env.setdefault("PYTHONIOENCODING", "utf-8:surrogateescape")
         return env

@@ -1,6 +1,7 @@
-"""How an attempt ended, judged from its tasks' records. Pure."""
+"""How an attempt ended, judged from its tasks' records."""
 
 import signal
+import socket
 from typing import Iterator, List, Mapping, NamedTuple, Optional
 
 from .roles import Json
@@ -24,6 +25,11 @@ class StartupFailed(Exception):
         super().__init__(message)
         self.node = node
         self.host = host
+
+    def verdict(self, found_by: int) -> Verdict:
+        if self.node is None:
+            return Verdict("failed", str(self), "startup", node=found_by, host=socket.gethostname())
+        return Verdict("failed", str(self), "startup", node=self.node, host=self.host)
 
 
 SUCCEEDED = Verdict("succeeded", "Training finished.")
