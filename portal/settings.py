@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import environ
 
 from portal import data
+from portal.accounts import campus
 
 env = environ.Env()
 MEGABYTE = 1024**2
@@ -53,6 +54,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "ninja",
     "servestatic",
 ]
@@ -114,6 +117,26 @@ AUTH_USER_MODEL = "jobs.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in {"MinimumLength": {"min_length": 10}, "CommonPassword": {}}.items()
+]
+ACCOUNT_ADAPTER = "portal.accounts.adapters.PasswordRules"
+ACCOUNT_FORMS = {"login": "portal.accounts.forms.SignInForm"}
+ACCOUNT_LOGIN_METHODS = {"username", "email"}
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = _address.scheme
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "muster_cache",
+        "OPTIONS": {"MAX_ENTRIES": 10_000},
+    }
+}
+SOCIALACCOUNT_ADAPTER = "portal.accounts.adapters.CampusRules"
+SOCIALACCOUNT_LOGIN_ON_GET = True
+SOCIALACCOUNT_PROVIDERS = campus.providers(env)
 
 TIME_ZONE = env.str("MUSTER_TIME_ZONE", "UTC")
 USE_I18N = False

@@ -4,6 +4,5 @@ from portal.api.root import api
 
 urlpatterns = [
     path("api/v1/", api.urls),
-    path("", include("portal.accounts.links")),
-    path("accounts/", include("allauth.urls")),
+    path("", include("portal.accounts.urls")),
 ]

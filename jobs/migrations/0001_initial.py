@@ -122,6 +122,7 @@ class Migration(migrations.Migration):
                         default=django.utils.timezone.now, verbose_name="date joined"
                     ),
                 ),
+                ("typed_own_email", models.BooleanField(default=False)),
                 (
                     "groups",
                     models.ManyToManyField(

@@ -4,6 +4,13 @@ from django.urls import reverse
 
 
 class User(AbstractUser):
+    # No admin vouches for the address, so campus sign-in does not find the person by it.
+    typed_own_email = models.BooleanField(default=False)
+
+    @property
+    def has_password(self) -> bool:
+        return bool(self.password) and self.has_usable_password()
+
     @property
     def is_site_admin(self) -> bool:
         return self.is_superuser

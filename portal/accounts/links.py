@@ -1,5 +1,7 @@
 """Signing in by a one-time link."""
 
+import time
+
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
@@ -11,15 +13,27 @@ from django.views.decorators.http import require_GET
 
 from portal.accounts.models import SignInLink
 
+# A link also stands in for a forgotten password, for this long after it is used.
+ARRIVAL_SECONDS = 30 * 60
+
 
 @login_not_required
 @require_GET
 def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
     if user := SignInLink.use(secret):
         login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
+        request.session["arrived"] = time.time()
     elif not request.user.is_authenticated:
         messages.error(request, "That link has been used or has expired. Ask for a new one.")
     return redirect("/")
+
+
+def has_just_arrived(request: HttpRequest) -> bool:
+    return bool(time.time() - request.session.get("arrived", 0) < ARRIVAL_SECONDS)
+
+
+def forget_arrival(request: HttpRequest) -> None:
+    request.session.pop("arrived", None)
 
 
 urlpatterns = [path("link/<secret>", sign_in, name="sign_in_link")]

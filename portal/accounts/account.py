@@ -1,0 +1,102 @@
+"""A person's own page: name, email, password and API tokens."""
+
+from typing import Any
+
+from allauth.decorators import rate_limit
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.cache import add_never_cache_headers
+from django.views.decorators.http import require_GET, require_POST
+
+from jobs import access
+from jobs.models import User
+from portal.accounts import links
+from portal.accounts.forms import ProfileForm, TokenForm, password_form
+from portal.accounts.models import ApiToken
+from portal.requests import Request
+
+
+@require_GET
+def account(request: Request) -> HttpResponse:
+    return _page(request)
+
+
+@require_POST
+def save_profile(request: Request) -> HttpResponse:
+    # A copy, since a form changes its instance even when it is refused.
+    person = User.objects.get(pk=request.user.pk)
+    form = ProfileForm(request.POST, instance=person)
+    if not form.is_valid():
+        return _page(request, 422, profile=form)
+    person.typed_own_email |= person.email != request.user.email.lower()
+    person.save(update_fields=[*form.fields, "typed_own_email"])
+    messages.success(request, "Your details are saved.")
+    return redirect("account")
+
+
+@require_POST
+@rate_limit(action="change_password")  # type: ignore[untyped-decorator]
+def save_password(request: Request) -> HttpResponse:
+    form = password_form(request.user, _needs_old_password(request), request.POST)
+    if not form.is_valid():
+        return _page(request, 422, password=form)
+    request.user.set_password(form.cleaned_data["new_password1"])
+    request.user.save(update_fields=["password"])
+    update_session_auth_hash(request, request.user)
+    links.forget_arrival(request)
+    messages.success(request, "Your password is set, and other browsers are signed out.")
+    return redirect("account")
+
+
+@require_POST
+def make_token(request: Request) -> HttpResponse:
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return _page(request, 422, token=form)
+    secret = ApiToken.issue(request.user, form.cleaned_data["name"])
+    lines = f"export MUSTER_URL={settings.MUSTER_URL}\nexport MUSTER_TOKEN={secret}"
+    response = _page(request, new_token=lines)
+    add_never_cache_headers(response)
+    return response
+
+
+@require_POST
+def revoke_token(request: Request, token_id: int) -> HttpResponse:
+    token = access.one(request.user.api_tokens.filter(pk=token_id))
+    token.delete()
+    messages.success(request, f"The token “{token}” no longer works.")
+    return redirect("account")
+
+
+def has_no_way_back(user: User) -> bool:
+    """They came by a link, and could not sign in again."""
+    return not (user.has_password or SocialAccount.objects.filter(user=user).exists())
+
+
+def _needs_old_password(request: Request) -> bool:
+    return request.user.has_password and not links.has_just_arrived(request)
+
+
+def _page(request: Request, status: int = 200, **shown: Any) -> HttpResponse:
+    context = {
+        "profile": ProfileForm(instance=request.user),
+        "password": password_form(request.user, _needs_old_password(request)),
+        "token": TokenForm(),
+        "tokens": request.user.api_tokens.order_by("-pk"),
+        "campus_account": SocialAccount.objects.filter(user=request.user).first(),
+    }
+    return render(request, "account/account.html", context | shown, status=status)
+
+
+urlpatterns = [
+    path("account", account, name="account"),
+    path("account/profile", save_profile, name="account_profile"),
+    path("account/password", save_password, name="account_password"),
+    path("account/tokens", make_token, name="token_new"),
+    path("account/tokens/<int:token_id>/revoke", revoke_token, name="token_revoke"),
+]

@@ -1,0 +1,63 @@
+from typing import Any
+
+from allauth.account.forms import LoginForm
+from django import forms
+from django.contrib.auth import forms as auth_forms
+
+from jobs.models import Lab, User
+
+
+class SignInForm(LoginForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["login"].label = "Username or email"
+        self.fields["login"].widget.attrs = {"autocomplete": "username", "autofocus": True}
+        self.fields["password"].widget.attrs = {"autocomplete": "current-password"}
+        self.fields["password"].help_text = ""
+
+
+class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = User
+        fields = ["first_name", "last_name", "email"]
+        labels = {"first_name": "Given name", "last_name": "Family name", "email": "Email"}
+
+    def clean_email(self) -> str:
+        email: str = self.cleaned_data["email"].lower()
+        others = User.objects.filter(email__iexact=email).exclude(pk=self.instance.pk)
+        if email and "email" in self.changed_data and others.exists():
+            raise forms.ValidationError("Someone here already has that address.")
+        return email
+
+
+class PersonForm(ProfileForm):
+    lab = forms.ModelChoiceField(Lab.objects.all(), required=False, empty_label="None yet")
+
+    class Meta(ProfileForm.Meta):
+        fields = ["username", "email"]
+        help_texts = {"username": ""}
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        if User.objects.filter(username__iexact=name).exists():
+            raise forms.ValidationError("Someone here already has that username.")
+        return name
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="What the token is for",
+        max_length=100,
+        widget=forms.TextInput({"placeholder": "My laptop", "autocomplete": "off"}),
+    )
+
+
+def password_form(user: User, needs_old: bool, data: Any = None) -> forms.Form:
+    kind = auth_forms.PasswordChangeForm if needs_old else auth_forms.SetPasswordForm
+    form = kind(user, data)
+    form.fields["new_password1"].help_text = "At least 10 characters."
+    form.fields["new_password2"].label = "New password, again"
+    form.fields["new_password2"].help_text = ""
+    for field in form.fields.values():
+        field.widget.attrs.pop("autofocus", None)
+    return form
