@@ -34,11 +34,12 @@ start_supervisor() {
     supervisor=$!
 }
 
+# The root dies last, because its end wakes this script, which then kills the caller.
 kill_tree() {
-    local children child
-    children=$(pgrep -P "$1")
+    local child
+    kill -STOP "$1"
+    for child in $(pgrep -P "$1"); do kill_tree "$child"; done
     kill -KILL "$1"
-    for child in $children; do kill_tree "$child"; done
 } 2>/dev/null
 
 # Until the supervisor has reported, nothing else would end a set-up that hangs.

@@ -132,9 +132,9 @@ class Supervisor:
 
     def _may_be_signalled(self, task: Task) -> bool:
         """At the time limit even a clean exit may be a script's answer to the scheduler's TERM."""
-        began = (self._folder.read("started") or {}).get("time", task.record["started"])
+        began: float = (self._folder.read("started") or {}).get("time") or task.record["started"]
         near_limit = time.time() - began > self._plan["walltime_minutes"] * 60 - 10
-        return bool(near_limit) or task.record["exit_code"] in SIGNALLED
+        return near_limit or task.record["exit_code"] in SIGNALLED
 
     def _await_signal(self) -> None:
         deadline = time.monotonic() + SIGNAL_LAG_SECONDS
