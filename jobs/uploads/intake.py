@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import IO, Self
 
 from jobs.uploads import archives, notebooks, syntax
-from jobs.uploads.names import parts_of, refusal, shown
+from jobs.uploads.names import is_litter, parts_of, refusal, shown
 from jobs.uploads.project import MB, Limits, Project
 from jobs.uploads.text import decode, unix_lines
 
@@ -46,6 +46,19 @@ def read_project(uploads: Sequence[Upload], limits: Limits = Limits()) -> Iterat
         project.unwrap()
         _tidy(project)
         yield project
+
+
+def save_text(project: Project, name: str, text: str) -> None:
+    """Store what was typed in the editor. A data file keeps its own line ends."""
+    parts = parts_of(name)
+    if not parts or any(map(is_litter, parts)):
+        raise refusal(f"A project cannot hold a file called {shown(name)}.")
+    path, text = "/".join(parts), text.replace("\r\n", "\n")
+    if path.endswith(".py"):
+        text = _declaring_utf8(unix_lines(text))
+    elif path in project.files and b"\r\n" in project.read(path):
+        text = text.replace("\n", "\r\n")
+    project.write(path, text)
 
 
 def sources_of(project: Project) -> dict[str, str]:

@@ -20,7 +20,7 @@ from jobs.uploads import archives, store
 from jobs.uploads.check import check
 from jobs.uploads.entries import find_entry, place_on_cluster, suggest_entry
 from jobs.uploads.facts import Facts
-from jobs.uploads.intake import Upload, read_project, sources_of
+from jobs.uploads.intake import Upload, read_project, save_text, sources_of
 from jobs.uploads.names import shown
 from jobs.uploads.project import Limits, Project
 
@@ -74,10 +74,9 @@ def edit(version: ScriptVersion, path: str, text: str, by: User) -> ScriptVersio
     """Save a changed or new file. Anyone but the owner gets a copy of their own."""
     if not version.digest:
         raise invalid("text", "This code is on the cluster, and can only be edited there.")
-    upload = Upload.pasted(text)
     with store.project_of(version) as project:
         project.limits = limits()
-        project.write(path, upload.contents.read().decode())
+        save_text(project, path, text)
         project.settle()
         edited = _version_of(project, version.entry)
         with store.storing(project) as edited.digest:

@@ -28,7 +28,7 @@ def parts_of(name: str) -> list[str]:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if is_absolute(path) or ".." in parts:
         raise refusal(f"The path {shown(name)} leads outside the project. Use relative paths.")
-    if len(path) > 900 or len(parts) > 60 or any(_bytes_in(part) > 240 for part in parts):
+    if len(path) > 900 or len(parts) > 30 or any(_bytes_in(part) > 240 for part in parts):
         raise refusal(f"The path {shown(name)} is too long. Shorten it.")
     if not any(map(is_litter, parts)) and re.search("[\0-\x1f\x7f\ud800-\udfff]", path):
         raise refusal(f"The name {shown(name)} holds a control character. Rename it.")

@@ -8,11 +8,10 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from jobs.errors import NotFound
 from jobs.models import ScriptVersion
 from jobs.uploads import archives
 from jobs.uploads.intake import LARGEST_SOURCE, MOST_SOURCE
@@ -52,12 +51,13 @@ def project_of(version: ScriptVersion) -> Iterator[Project]:
         yield project
 
 
-def read_file(version: ScriptVersion, path: str, most: int) -> bytes:
-    if version.digest and path in version.files:
-        for name, contents in _files_in(version.archive):
-            if name == path:
-                return contents.read(most)
-    raise NotFound("This version has no such file.")
+def text_of(version: ScriptVersion, path: str) -> str | None:
+    """None for a file that is too large to edit, or is not UTF-8 text."""
+    if version.digest and version.files[path] <= LARGEST_SOURCE:
+        data = next(file.read() for name, file in _files_in(version.archive) if name == path)
+        with suppress(UnicodeDecodeError):
+            return None if b"\0" in data else data.decode()
+    return None
 
 
 def sources_in(archive: Path) -> dict[str, str]:

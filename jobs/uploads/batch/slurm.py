@@ -8,10 +8,21 @@ from jobs.uploads.batch.directives import Reader, clock_minutes, count
 from jobs.uploads.batch.imported import LOGS, MAIL, PLACE, RERUN, SWEEP, Imported, Line
 
 SHORT = {
-    "-A": "--account", "-a": "--array", "-c": "--cpus-per-task", "-D": "--chdir",
-    "-e": "--error", "-G": "--gpus", "-J": "--job-name", "-N": "--nodes", "-n": "--ntasks",
-    "-o": "--output", "-p": "--partition", "-q": "--qos", "-t": "--time",
-    "--tasks-per-node": "--ntasks-per-node", "--workdir": "--chdir",
+    "-A": "--account",
+    "-a": "--array",
+    "-c": "--cpus-per-task",
+    "-D": "--chdir",
+    "-e": "--error",
+    "-G": "--gpus",
+    "-J": "--job-name",
+    "-N": "--nodes",
+    "-n": "--ntasks",
+    "-o": "--output",
+    "-p": "--partition",
+    "-q": "--qos",
+    "-t": "--time",
+    "--tasks-per-node": "--ntasks-per-node",
+    "--workdir": "--chdir",
 }
 COUNTS = ("--nodes", "--ntasks", "--ntasks-per-node", "--cpus-per-task", "--cpus-per-gpu")
 MEMORIES = ("--mem", "--mem-per-cpu", "--mem-per-gpu")
