@@ -40,6 +40,7 @@ class Attempt(models.Model):
     # From leaving the portal's waiting line until it is settled.
     is_open = models.BooleanField(default=False)
     submit_tries = models.PositiveIntegerField(default=0)
+    submit_due = models.DateTimeField(default=timezone.now)
     submitted_at = models.DateTimeField(null=True, blank=True)
     cancel_asked_at = models.DateTimeField(null=True, blank=True)
     cancel_sent_at = models.DateTimeField(null=True, blank=True)

@@ -148,5 +148,8 @@ class Account(models.Model):
             return path
         return f"{self.home or '~'}/{path.removeprefix('~').lstrip('/')}".rstrip("/")
 
+    def run_folder(self, token: str) -> str:
+        return f"{self.expand(self.cluster.run_root).rstrip('/')}/{token}"
+
     def portal_time(self, cluster_time: float) -> datetime:
         return datetime.fromtimestamp(cluster_time - self.clock_offset, UTC)

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from jobs import database
 from jobs.schedulers.base import Reply
 from jobs.transport.errors import ErrandFailed, NoPython, NoShell, Unreachable
 from jobs.transport.links import Link
@@ -73,6 +74,7 @@ class Connection:
         self, script: str, seconds: float = 30, in_all: float = math.inf, transfer: bool = False
     ) -> Iterator[Stream]:
         """Run shell text, with its input and output open. No one wait lasts over `seconds`."""
+        database.release()
         places = self._places_for_transfers if transfer else self._places
         if not places.acquire(timeout=seconds):
             raise Unreachable("The connection is busy with other transfers.")

@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from jobs import wakeups
+from jobs import database, wakeups
 from jobs.models import Account, Cluster, Condition, Job
 from jobs.transport import keys
 from jobs.transport.connection import Connection
@@ -42,6 +42,7 @@ def connect(account: Account, asked: bool = False, answer: Answerer | None = Non
     A refused or resting account is not tried, unless a person has just `asked`.
     """
     slot = _slots.setdefault(account.pk, Slot())
+    database.release()
     if not slot.lock.acquire(timeout=60):
         raise Unreachable("Another login is still under way.")
     try:
@@ -98,6 +99,7 @@ def _reconnect(slot: Slot, account: Account, asked: bool, answer: Answerer | Non
 def _link(account: Account, answer: Answerer | None) -> Link:
     if not account.cluster.is_local:
         keys.ensure(account)
+        database.release()
         return log_in(account, answer)
     if not settings.MUSTER_ALLOW_LOCAL:
         raise Unreachable("Only `muster demo` may run jobs on the portal's own computer.")

@@ -1,0 +1,104 @@
+"""What people ask for. None of it waits for a cluster."""
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from jobs import audit, dispatch, quotas, wakeups
+from jobs.errors import Invalid, invalid
+from jobs.lifecycle import states
+from jobs.lifecycle.admission import admit
+from jobs.lifecycle.drafts import Draft
+from jobs.models import Account, Job, State, Sweep, User
+
+
+def create(draft: Draft, key: str = "", sweep: Sweep | None = None) -> Job:
+    """Put the job in its lab's line. A `key` that its owner has used gives the earlier job."""
+    try:
+        job = _insert(draft, key, sweep)
+    except IntegrityError:
+        if earlier := repeated(draft.owner, key):
+            return earlier
+        raise
+    return _admitted(job)
+
+
+def repeated(user: User, key: str) -> Job | None:
+    return user.jobs.for_display().filter(idempotency_key=key).first() if key else None
+
+
+def cancel(job: Job, by: User, reason: str = "") -> Job:
+    with states.locked(job.pk) as job:
+        attempt = job.attempt
+        if job.is_active and not attempt.cancel_asked_at:
+            states.update(
+                attempt, cancel_asked_at=timezone.now(), cancelled_by=by, cancel_reason=reason
+            )
+            states.note(job, f"Cancel requested{f': {reason}' if reason else '.'}", by)
+            if by != job.owner:
+                audit.cancelled(job, by, reason)
+            if not attempt.submit_tries:
+                states.move(job, State.CANCELLED, by=by)
+        if job.is_active:
+            _wake_account(job)
+            dispatch.send("cancel", job.account_id, account=job.account)
+    return job
+
+
+def can_resume(job: Job) -> bool:
+    return not job.is_active and not job.files_deleted
+
+
+def resume(job: Job, by: User) -> Job:
+    """Begin a new attempt, with the same output folder. It passes through the quota."""
+    with states.locked(job.pk) as job:
+        if job.is_active:
+            raise invalid("", "The job has not ended, so there is nothing to resume.")
+        if job.files_deleted:
+            raise invalid("", "The job's files were deleted. Use Run again.")
+        if not job.owner.labs.filter(pk=job.lab_id, clusters=job.cluster).exists():
+            raise invalid("", f"{job.owner} can no longer use {job.cluster} through {job.lab}.")
+        if problems := quotas.problems(job.owner, job.lab, job.cluster, job.plan):
+            raise Invalid(*problems)
+        states.move(job, State.WAITING, message="Resumed.", by=by)
+    return _admitted(job)
+
+
+def retry(job: Job, by: User) -> None:
+    """Ask the scheduler to release a job that is stuck."""
+    if job.attempt.is_stuck:
+        states.note(job, "Asked the scheduler to try again.", by)
+        dispatch.send("release", job.attempt.pk, account=job.account)
+
+
+@transaction.atomic
+def _insert(draft: Draft, key: str, sweep: Sweep | None) -> Job:
+    job = Job.objects.create(
+        name=draft.spec.name,
+        owner=draft.owner,
+        lab=draft.lab,
+        cluster=draft.cluster,
+        account=draft.account,
+        script_version=draft.script_version,
+        environment_version=draft.environment_version,
+        sweep=sweep,
+        idempotency_key=key,
+        spec_data=draft.spec.model_dump(mode="json"),
+        plan_data=draft.plan.model_dump(mode="json"),
+        gpus=draft.plan.gpus,
+        walltime_minutes=draft.plan.walltime_minutes,
+    )
+    states.begin(job)
+    return job
+
+
+def _admitted(job: Job) -> Job:
+    _wake_account(job)
+    admit(job.lab_id)
+    job = Job.objects.for_display().get(pk=job.pk)
+    wakeups.watch(job)
+    return job
+
+
+def _wake_account(job: Job) -> None:
+    if Account.objects.filter(pk=job.account_id).try_again():
+        job.account.refresh_from_db()

@@ -1,0 +1,38 @@
+"""Telling the scheduler to stop or release jobs. Only a later poll shows whether it did."""
+
+from contextlib import suppress
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from jobs.lifecycle import schedule, states
+from jobs.lifecycle.lanes import lane
+from jobs.models import Account, Attempt
+from jobs.transport import TransportError, connect
+
+
+def due() -> QuerySet[Attempt]:
+    asked = Attempt.objects.filter(is_open=True, ended=None, cancel_asked_at__isnull=False)
+    return asked.filter(cancel_sent_at=None).exclude(scheduler_id="")
+
+
+@lane("cancel")
+def cancel_due(account: Account) -> None:
+    while attempts := list(due().filter(job__account=account)[:200]):
+        connection, now = connect(account), timezone.now()
+        # Recorded first, so that the signal is never taken for a fault. Polls send it again.
+        Attempt.objects.filter(pk__in=[each.pk for each in attempts]).update(cancel_sent_at=now)
+        ids = [attempt.scheduler_id for attempt in attempts]
+        connection.run(account.cluster.scheduler.cancel_command(ids))
+        schedule.poll_soon(account, since=timezone.now())
+
+
+def release(attempt_id: int) -> None:
+    attempt = Attempt.objects.select_related("job__account__cluster").get(pk=attempt_id)
+    account = attempt.job.account
+    if attempt.is_stuck and (command := account.cluster.scheduler.release_command(attempt.scheduler_id)):
+        with suppress(TransportError):
+            reply = connect(account).run(command)
+            if reply.exit_code:
+                states.note(attempt.job, f"The scheduler said: {reply.stderr.strip()[:500]}")
+            schedule.poll_soon(account, since=timezone.now())

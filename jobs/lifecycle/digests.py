@@ -1,0 +1,56 @@
+"""Metrics are read from the log copies in a thread of their own, where they delay no log."""
+
+import logging
+import threading
+import time
+from functools import cache
+
+from jobs import database
+from jobs.metrics import digest
+from jobs.models import Attempt
+
+WATCHED_SECONDS, UNWATCHED_SECONDS = 1, 15
+
+logger = logging.getLogger(__name__)
+# When each attempt with unread news is to be read, by its id.
+_due: dict[int, float] = {}
+_turns = [threading.Lock() for _ in range(16)]
+
+
+def request(attempt_id: int, soon: bool) -> None:
+    _running()
+    when = time.monotonic() + (WATCHED_SECONDS if soon else UNWATCHED_SECONDS)
+    _due[attempt_id] = min(_due.get(attempt_id, when), when)
+
+
+def digest_now(attempt: Attempt) -> None:
+    with _turns[attempt.pk % len(_turns)]:
+        try:
+            digest(attempt)
+        except Exception:  # No log may keep its job from being followed.
+            logger.exception("The metrics of %s could not be read", attempt)
+
+
+@cache
+def _running() -> None:
+    threading.Thread(target=_run, name="digests", daemon=True).start()
+
+
+def _run() -> None:
+    while True:
+        time.sleep(0.2)
+        try:
+            _digest_due()
+        except Exception as error:
+            logger.warning("Metrics are held up: %s", error)
+        finally:
+            database.release()
+
+
+def _digest_due() -> None:
+    now = time.monotonic()
+    for attempt_id, when in _due.copy().items():
+        if when <= now:
+            del _due[attempt_id]
+            for attempt in Attempt.objects.select_related("job").filter(pk=attempt_id):
+                digest_now(attempt)

@@ -1,0 +1,69 @@
+"""What is known of an attempt's times. A record's own is believed only within what was seen."""
+
+from datetime import datetime, timedelta
+
+from jobs.lifecycle.records import log_names_for
+from jobs.models import Attempt
+
+HEARTBEAT = timedelta(seconds=10)
+
+
+def time_of(attempt: Attempt, name: str) -> datetime | None:
+    record = attempt.records.get(name)
+    return attempt.job.account.portal_time(record["time"]) if record else None
+
+
+def last_sign_of_life(attempt: Attempt) -> datetime | None:
+    times = [record["time"] for record in attempt.records.values() if "time" in record]
+    if requeued := attempt.records.get("requeued"):
+        times.remove(requeued["time"])  # written as the next attempt began
+    return attempt.job.account.portal_time(max(times)) if times else None
+
+
+def start_of(attempt: Attempt) -> datetime | None:
+    """None if there is no sign that it ever had its nodes."""
+    own = time_of(attempt, "started")
+    starts = (attempt.scheduler_started, own and max(own, attempt.submitted_at or own))
+    if attempt.scheduler_started and attempt.outcome != "requeued":
+        return attempt.scheduler_started
+    return min(filter(None, (*starts, attempt.started)), default=None)
+
+
+def time_on_nodes(attempt: Attempt) -> tuple[datetime, datetime] | None:
+    """By the scheduler's times, or else by the portal's own observations."""
+    if not (start := start_of(attempt)):
+        return None
+    end = attempt.scheduler_ended
+    if not end:
+        assert attempt.left_at
+        at_least = max(start, attempt.seen_running_at or start)
+        end = max(min(last_sign_of_life(attempt) or start, attempt.left_at), at_least)
+    # A requeue can be forged, or noticed late. Neither may charge the same second twice.
+    earlier = attempt.job.attempts.filter(token=attempt.token, number__lt=attempt.number)
+    start = max([start, *filter(None, earlier.values_list("ran_until", flat=True))])
+    return start, max(start, end)
+
+
+def has_logs_up_to(attempt: Attempt, name: str) -> bool:
+    """Whether the copies have reached the sizes that this record gives."""
+    if not (record := attempt.records.get(name)):
+        return False
+    sizes, logs = record["logs"], attempt.logs
+    return all(
+        logs.log(log).size >= sizes[log] for log in log_names_for(attempt.job.plan) if log in sizes
+    )
+
+
+def waited_for_files(attempt: Attempt) -> timedelta | None:
+    """How long after it left the queue its folder was last read. None if it has not been."""
+    if attempt.left_at and attempt.read_at and attempt.read_at >= attempt.left_at:
+        return attempt.read_at - attempt.left_at
+    return None
+
+
+def no_more_files_will_come(attempt: Attempt) -> bool:
+    if (waited := waited_for_files(attempt)) is None:
+        return False
+    never_ran = attempt.cancel_sent_at and not start_of(attempt)
+    patience = timedelta(seconds=attempt.job.cluster.file_wait_seconds)
+    return bool(attempt.folder_missing or never_ran or waited >= patience)

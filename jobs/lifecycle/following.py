@@ -1,0 +1,170 @@
+"""The worker's end of an account's follower (jobs/remote/follower.py).
+
+One thread reads its replies and another sends it requests, so neither end can block the other.
+The log copies are the only record of the offsets, so a follower may be killed at any moment.
+"""
+
+import json
+import logging
+import queue
+import threading
+import time
+from contextlib import suppress
+
+from django.db import connection as database_connection
+from pydantic import BaseModel, Field, ValidationError
+
+from jobs import database, locks, wakeups
+from jobs.lifecycle import lanes
+from jobs.lifecycle.readings import Reading, wants_a_full_reading
+from jobs.models import Attempt
+from jobs.remote import follower
+from jobs.transport import Stream, TransportError, Unreachable, connect
+
+SILENT_SECONDS = 20
+IDLE_SECONDS = 120
+# How often the database is read, whatever the wake-ups say.
+REVIEW_SECONDS, REVIEW_SECONDS_AT_AN_ENDING = 5, 1
+REST_SECONDS = 1
+
+logger = logging.getLogger(__name__)
+
+
+class Frame(BaseModel):
+    size: int = Field(ge=0, le=follower.TURN)
+    key: int = 0
+    log: str = ""
+    offset: int = Field(0, ge=0, lt=10**15)
+    flood: bool = False
+    record: str = ""
+    done: bool = False
+    tag: float | None = Field(None, gt=0, lt=10**10)
+    missing: bool = False
+
+
+def follow(account_id: int) -> None:
+    """Return at once. A Celery task that lasted as long as a job would be delivered again."""
+    name = f"follow-{account_id}"
+    threading.Thread(target=_follow, args=[account_id, name], name=name, daemon=True).start()
+
+
+def _follow(account_id: int, name: str) -> None:
+    with locks.held(name) as free:
+        if not free:
+            return
+        try:
+            if account := lanes.load(account_id):
+                with connect(account).program(follower, SILENT_SECONDS) as stream:
+                    Session(account_id, stream).run()
+        except TransportError as error:
+            logger.info("The follower of account %s stopped: %s", account_id, error)
+        except Exception:
+            logger.exception("The follower of account %s failed", account_id)
+        finally:
+            database_connection.close()
+        time.sleep(REST_SECONDS)  # with the lock held, so that a broken one cannot spin
+
+
+class Session:
+    def __init__(self, account_id: int, stream: Stream) -> None:
+        self._account_id = account_id
+        self._stream = stream
+        self._readings: dict[int, Reading] = {}
+        # Wake-ups' messages, the sizes of floods that have been stored, and None at the end.
+        self._inbox: queue.SimpleQueue[str | int | None] = queue.SimpleQueue()
+        self._watched_until: dict[int, float] = {}
+        self._busy_at = time.monotonic()
+
+    def run(self) -> None:
+        steering = threading.Thread(target=self._steer, name="steering", daemon=True)
+        topic = wakeups.account_topic(self._account_id)
+        with wakeups.listening(lambda _, message: self._inbox.put(message), topic):
+            steering.start()
+            try:
+                while line := self._stream.read_line():
+                    self._take(line)
+            finally:
+                self._inbox.put(None)
+
+    def _take(self, line: bytes) -> None:
+        try:
+            frame = Frame.model_validate_json(line)
+        except ValidationError:
+            raise Unreachable("The follower's reply made no sense.") from None
+        data = self._stream.read_exactly(frame.size)
+        if reading := self._readings.get(frame.key):
+            if frame.log:
+                reading.add_to_log(frame.log, frame.offset, data)
+            elif frame.record:
+                reading.add_record(frame.record, data)
+            elif frame.done:
+                with lanes.isolated(reading.attempt):
+                    reading.conclude(frame.tag and min(frame.tag, time.time()), frame.missing)
+                database.release()
+        if frame.flood:
+            self._inbox.put(frame.size)
+
+    def _steer(self) -> None:
+        review_at = 0.0
+        try:
+            while time.monotonic() - self._busy_at < IDLE_SECONDS:
+                news = self._news(review_at - time.monotonic())
+                if None in news:
+                    return
+                self._hear(news)
+                if wakeups.CHANGED in news or time.monotonic() >= review_at:
+                    review_at = time.monotonic() + self._review()
+                self._set_paces()
+        except Exception as error:
+            logger.info("The follower of account %s is being closed: %s", self._account_id, error)
+        finally:
+            self._stream.close()
+            database_connection.close()
+
+    def _news(self, seconds: float) -> list[str | int | None]:
+        news = []
+        with suppress(queue.Empty):
+            news.append(self._inbox.get(timeout=max(seconds, 0)))
+            while True:
+                news.append(self._inbox.get_nowait())
+        return news
+
+    def _hear(self, news: list[str | int | None]) -> None:
+        if stored := sum(item for item in news if isinstance(item, int)):
+            self._send({"got": stored})
+        for item in news:
+            if isinstance(item, str) and item.isdecimal():
+                self._watched_until[int(item)] = time.monotonic() + wakeups.WATCH_LASTS_SECONDS
+
+    def _review(self) -> float:
+        """Bring the follower's list up to date. Returns the seconds until the next review."""
+        followed = Attempt.objects.filter(is_followed=True, job__account=self._account_id)
+        facts = ("left_at", "records__verdict__time", "started", "phase")
+        rows = {pk: rest for pk, *rest in followed.values_list("pk", *facts)}
+        fresh = list(followed.filter(pk__in=rows.keys() - self._readings.keys()).select_related("job"))
+        database.release()
+        for pk in self._readings.keys() - rows.keys():
+            del self._readings[pk]
+            self._send({"drop": pk})
+        for attempt in fresh:
+            self._readings[attempt.pk] = reading = Reading(attempt)
+            self._send(reading.request)
+            # Its viewers came before there was a follower to hear of them.
+            self._watched_until.setdefault(attempt.job_id, time.monotonic() + wakeups.WATCH_LASTS_SECONDS)
+        ending = [pk for pk in self._readings if wants_a_full_reading(*rows[pk])]
+        for pk in ending:
+            self._send({"pace": pk, "fast": self._readings[pk].watched, "tag": time.time()})
+        if rows:
+            self._busy_at = time.monotonic()
+        return REVIEW_SECONDS_AT_AN_ENDING if ending else REVIEW_SECONDS
+
+    def _set_paces(self) -> None:
+        now = time.monotonic()
+        self._watched_until = {job: end for job, end in self._watched_until.items() if end > now}
+        for pk, reading in self._readings.items():
+            if reading.watched != (watched := reading.attempt.job_id in self._watched_until):
+                reading.watched = watched
+                self._send({"pace": pk, "fast": watched, "tag": None})
+
+    def _send(self, request: dict[str, object]) -> None:
+        self._stream.send(json.dumps(request).encode() + b"\n")

@@ -1,0 +1,80 @@
+"""What the follower has read of one attempt's folder, taken into the copies and the database."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Any
+
+from jobs import wakeups
+from jobs.lifecycle import digests, progress, records, states
+from jobs.lifecycle.warnings import warn
+from jobs.models import Attempt
+from jobs.schedulers.base import Phase
+
+
+class Reading:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.watched = False
+        plan, logs = attempt.job.plan, attempt.logs
+        # Times come first, so that a viewer has them when the text arrives.
+        names = [f"{log}.{kind}" for log in records.log_names_for(plan) for kind in ("times", "log")]
+        self._copies = {name: logs.copy(name) for name in names}
+        self._record_names = records.names_for(plan)
+        self._new: dict[str, dict[str, Any]] = {}
+        self._logged = False
+
+    @property
+    def request(self) -> dict[str, object]:
+        return {
+            "follow": self.attempt.pk,
+            "folder": self.attempt.folder,
+            "logs": {name: copy.size for name, copy in self._copies.items()},
+            "records": self._record_names,
+            "cap": self.attempt.logs.cap,
+        }
+
+    def add_to_log(self, name: str, offset: int, data: bytes) -> None:
+        if copy := self._copies.get(name):
+            copy.write(offset, data)
+            self._logged = True
+
+    def add_record(self, name: str, content: bytes) -> None:
+        if name in self._record_names and (record := records.read(name, content)):
+            self._new[name] = record
+
+    def conclude(self, tag: float | None, missing: bool) -> None:
+        """One look is over. With a `tag`, it began after that time and left nothing unread."""
+        attempt, topic = self.attempt, wakeups.job_topic(self.attempt.job_id)
+        new = {name: r for name, r in self._new.items() if attempt.records.get(name) != r}
+        logged, self._new, self._logged = self._logged, {}, False
+        if logged and self.watched:
+            wakeups.publish(topic, wakeups.LOGGED)
+        is_ending = bool(attempt.verdict or "verdict" in new or attempt.left_at)
+        if logged or new:
+            digests.request(attempt.pk, soon=self.watched)
+        if new or tag or is_ending:
+            seen = {"read_at": datetime.fromtimestamp(tag, UTC), "folder_missing": missing} if tag else {}
+            self._store(new, seen, is_ending)
+        if new and (self.watched or not all(name.startswith("heartbeat") for name in new)):
+            wakeups.publish(topic)
+
+    def _store(self, new: dict[str, dict[str, Any]], seen: dict[str, Any], is_ending: bool) -> None:
+        attempt = self.attempt
+        if is_ending and not attempt.ended:
+            # So that a job's last metrics and warnings are there when it is seen to end.
+            attempt.records = attempt.records | new
+            digests.digest_now(attempt)
+        with states.locked_attempt(attempt) as attempt:
+            # The launcher gives its verdict once. A second one is someone else's.
+            first = {"verdict": attempt.verdict} if attempt.ended and attempt.verdict else {}
+            states.update(attempt, records=attempt.records | new | first, **seen)
+            for record in new.values():
+                for sentence in record.get("warnings", ()):
+                    warn(attempt.job, hashlib.sha256(sentence.encode()).hexdigest()[:16], sentence)
+            progress.advance(attempt)
+        self.attempt = attempt
+
+
+def wants_a_full_reading(left_at: object, judged_at: object, started_at: object, phase: str) -> bool:
+    """Whether a decision may hang on knowing that nothing more is in the folder."""
+    return bool(left_at or judged_at or (phase in (Phase.QUEUED, Phase.STUCK) and started_at))

@@ -1,0 +1,138 @@
+"""The one function that changes a job's state, and the rows that change with it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Model
+from django.utils import timezone
+
+from jobs import dispatch, notices, quotas, wakeups
+from jobs.models import FINAL, Attempt, Job, State, User
+
+REQUEUED = "requeued"
+MOVES: dict[str, set[State]] = {
+    State.WAITING: {State.SUBMITTING, State.CANCELLED},
+    State.SUBMITTING: {State.QUEUED, State.FAILED, State.CANCELLED},
+    State.QUEUED: {State.RUNNING, State.WAITING, *FINAL},
+    State.RUNNING: {State.QUEUED, State.WAITING, *FINAL},
+    **{state: {State.WAITING} for state in FINAL},
+}
+# A requeued job is the same job to the scheduler.
+INHERITED = (
+    "token batch_script is_open is_followed submit_tries submitted_at scheduler_id "
+    "cancel_asked_at cancel_sent_at cancelled_by_id cancel_reason"
+).split()
+
+
+@contextmanager
+def locked(job_id: int) -> Iterator[Job]:
+    """A fresh copy of the job, in a transaction that keeps other writers from it."""
+    with transaction.atomic():
+        # Apart from the joins, which PostgreSQL would not read again after waiting for the lock.
+        if transaction.get_connection().features.has_select_for_update:
+            list(Job.objects.select_for_update(no_key=True).filter(pk=job_id).values("pk"))
+        yield Job.objects.for_display().get(pk=job_id)
+
+
+@contextmanager
+def locked_attempt(attempt: Attempt) -> Iterator[Attempt]:
+    with locked(attempt.job_id) as job:
+        yield job.attempt if job.current_id == attempt.pk else job.attempts.get(pk=attempt.pk)
+
+
+@transaction.atomic
+def move(
+    job: Job,
+    to: State,
+    *,
+    reason: str = "",
+    diagnosis: dict[str, Any] | None = None,
+    outcome: str = "",
+    message: str = "",
+    by: User | None = None,
+) -> bool:
+    """Return False, having changed nothing, if the move is not allowed or the job has moved on.
+
+    `outcome` ends the attempt though the job goes on: it is REQUEUED, or the final state that
+    an automatic resume skips.
+    """
+    as_seen = Job.objects.filter(pk=job.pk, state=job.state, current=job.current_id)
+    if to not in MOVES[job.state] or not as_seen.update(state=to):
+        return False
+    now, attempt = timezone.now(), job.attempt
+    job.state = to
+    if ending := to if to in FINAL else outcome:
+        update(attempt, outcome=ending, ended=now)
+    if to in FINAL:
+        update(job, reason=reason, diagnosis=diagnosis, ended=now, waiting_for="")
+        _wind_up(job)
+    elif to == State.SUBMITTING:
+        update(job, waiting_for="")
+        update(attempt, is_open=True)
+        quotas.reserve(attempt)
+        dispatch.send("submit", job.account_id, account=job.account)
+    elif to == State.RUNNING:
+        update(job, started=job.started or now)
+        update(attempt, started=attempt.started or now)
+    elif to == State.WAITING:
+        update(job, reason="", diagnosis=None, ended=None, gpu_hours=None)
+        _add_attempt(job, token=f"{job.token}r{attempt.number + 1}")
+    elif outcome == REQUEUED:
+        _add_attempt(job, **{name: getattr(attempt, name) for name in INHERITED})
+        update(attempt, left_at=attempt.left_at or now)
+        quotas.carry_over(attempt, job.attempt)
+    note(job, message or (job.summary if to in FINAL else ""), by, state=to)
+    return True
+
+
+def begin(job: Job) -> None:
+    _add_attempt(job, token=job.token)
+    note(job, "", job.owner, state=State.WAITING)
+
+
+def note(job: Job, message: str, by: User | None = None, state: str = "") -> None:
+    """Add a line to the job's history, and tell whoever is watching."""
+    job.events.create(attempt_number=job.attempt.number, state=state, message=message, by=by)
+    wakeups.publish_on_commit(wakeups.job_topic(job.pk))
+
+
+def settle(attempt: Attempt) -> None:
+    """Charge an attempt that has ended and left the queue, for `ran_from` to `ran_until`."""
+    job = attempt.job
+    update(attempt, is_open=False)
+    free(attempt)
+    quotas.settle(attempt)
+    attempts = list(job.attempts.all())
+    if not job.is_active and not any(each.is_open for each in attempts):
+        update(job, gpu_hours=sum(each.gpu_hours for each in attempts))
+    wakeups.publish_on_commit(wakeups.job_topic(job.pk))
+
+
+def free(attempt: Attempt) -> None:
+    """Give its place under the cap to whoever is next."""
+    quotas.free(attempt)
+    dispatch.send("admit", attempt.job.lab_id)
+
+
+def update(row: Model, **fields: Any) -> bool:
+    """Write the fields that differ, and return whether any did."""
+    changed = {name: value for name, value in fields.items() if getattr(row, name) != value}
+    for name, value in changed.items():
+        setattr(row, name, value)
+    row.save(update_fields=changed)
+    return bool(changed)
+
+
+def _wind_up(job: Job) -> None:
+    if not job.attempt.scheduler_id:  # the scheduler never had it
+        update(job.attempt, logs_complete=True, is_followed=False)
+        settle(job.attempt)
+    notices.job_ended(job)
+
+
+def _add_attempt(job: Job, **fields: Any) -> None:
+    number = job.current.number + 1 if job.current else 1
+    update(job, current=job.attempts.create(number=number, **fields))
+    wakeups.publish_on_commit(wakeups.account_topic(job.account_id))

@@ -1,0 +1,142 @@
+"""Handing a job to the scheduler, once. After any doubt, look before trying again."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from jobs import audit, dispatch, wakeups
+from jobs.lifecycle import endings, progress, receipts, schedule, staging, states
+from jobs.lifecycle.lanes import isolated, lane
+from jobs.models import Account, Attempt, Reason, State
+from jobs.schedulers.base import Refused, Reply, SchedulerUnavailable
+from jobs.transport import Connection, ErrandFailed, connect
+
+MOST_TRIES = 6
+# A controller that thaws may answer one listing before it reads an older submission.
+POLLS_TO_BE_SURE = 2
+
+
+def due() -> QuerySet[Attempt]:
+    return Attempt.objects.filter(
+        is_open=True, ended=None, job__state=State.SUBMITTING, submit_due__lte=timezone.now()
+    )
+
+
+@lane("submit")
+def submit_due(account: Account) -> None:
+    while attempt := due().filter(job__account=account).order_by("submit_due").first():
+        connection = connect(account)
+        attempt.job.account = account
+        # If this fails, or leaves a doubt, the account's other jobs go first.
+        waited = timezone.now() - (attempt.submitted_at or timezone.now())
+        rest = min(max(waited / 4, timedelta(seconds=2)), timedelta(seconds=30))
+        states.update(attempt, submit_due=timezone.now() + rest)
+        with isolated(attempt):
+            if not attempt.submit_tries or _came_to_nothing(connection, attempt):
+                _try(connection, attempt)
+
+
+def adopt(attempt: Attempt, scheduler_id: str) -> None:
+    """Record that the scheduler has this attempt, which is locked."""
+    job = attempt.job
+    if attempt.scheduler_id or attempt.ended:
+        return
+    states.update(attempt, scheduler_id=scheduler_id, scheduler_reason="", missed_polls=0)
+    states.move(job, State.QUEUED, message=f"{job.cluster} accepted it as job {scheduler_id}.")
+    audit.submitted(attempt)
+    schedule.poll_in_turn(job.account)
+    if attempt.cancel_asked_at:
+        dispatch.send("cancel", job.account_id, account=job.account)
+    progress.advance(attempt)
+
+
+def _try(connection: Connection, attempt: Attempt) -> None:
+    job, scheduler = attempt.job, attempt.job.cluster.scheduler
+    states.update(job, run_folder=job.run_folder or job.account.run_folder(job.token))
+    batch = staging.batch_of(attempt)
+    states.update(attempt, batch_script=scheduler.batch_script(batch))
+    try:
+        if not attempt.cancel_asked_at:
+            staging.stage(connection, attempt)
+    except ErrandFailed as error:
+        _fail(attempt, Reason.STAGING, str(error))
+        return
+    if not (counted := _count_try(attempt)):
+        return
+    try:
+        _hear(counted, receipts.submit(connection, counted, scheduler.submit_command(batch)))
+    except SchedulerUnavailable as error:
+        with states.locked_attempt(attempt) as attempt:
+            if not attempt.scheduler_id:
+                states.update(attempt, scheduler_reason=str(error), missed_polls=0)
+                states.note(attempt.job, f"The submission is not confirmed yet: {error}")
+
+
+def _count_try(attempt: Attempt) -> Attempt | None:
+    """From here on the scheduler may have the job, and a cancel must wait to find out."""
+    with states.locked_attempt(attempt) as attempt:
+        job = attempt.job
+        if attempt.ended or attempt.scheduler_id:
+            return None
+        if attempt.cancel_asked_at:
+            states.move(job, State.CANCELLED, by=attempt.cancelled_by)
+            return None
+        states.update(
+            attempt,
+            submit_tries=attempt.submit_tries + 1,
+            submitted_at=timezone.now(),
+            missed_polls=0,
+            is_followed=True,
+        )
+        wakeups.publish_on_commit(wakeups.account_topic(job.account_id))
+        dispatch.send("follow", job.account_id, account=job.account)
+        return attempt
+
+
+def _hear(attempt: Attempt, reply: Reply) -> None:
+    try:
+        _found(attempt, attempt.job.cluster.scheduler.parse_submit(reply))
+    except Refused as refusal:
+        _fail(attempt, Reason.REJECTED, str(refusal))
+
+
+def _came_to_nothing(connection: Connection, attempt: Attempt) -> bool:
+    """Whether the last try surely left no job. Polls look for its token meanwhile."""
+    trace = receipts.look(connection, attempt)
+    if trace.holder:
+        _found(attempt, trace.holder)
+        return False
+    if trace.reply:
+        with suppress(SchedulerUnavailable):
+            _hear(attempt, trace.reply)
+            return False
+    if not trace.never_arrived and not _has_not_appeared(attempt, answered=bool(trace.reply)):
+        return False
+    if attempt.submit_tries >= MOST_TRIES and not attempt.cancel_asked_at:
+        said = attempt.scheduler_reason or "The connection failed each time."
+        _fail(attempt, Reason.REJECTED, f"No job appeared after {MOST_TRIES} tries. {said}")
+        return False
+    return True
+
+
+def _has_not_appeared(attempt: Attempt, answered: bool) -> bool:
+    assert attempt.submitted_at
+    if not answered and timezone.now() - attempt.submitted_at < timedelta(seconds=receipts.SECONDS):
+        states.update(attempt, missed_polls=0)  # the command may still be running
+        return False
+    schedule.poll_soon(attempt.job.account, since=attempt.submitted_at)
+    return attempt.missed_polls >= POLLS_TO_BE_SURE
+
+
+def _found(attempt: Attempt, scheduler_id: str) -> None:
+    with states.locked_attempt(attempt) as attempt:
+        adopt(attempt, scheduler_id)
+
+
+def _fail(attempt: Attempt, reason: Reason, words: str) -> None:
+    with states.locked_attempt(attempt) as attempt:
+        if not (attempt.ended or attempt.scheduler_id):
+            states.update(attempt, scheduler_reason=words)
+            progress.finish(attempt, endings.Ending(State.FAILED, reason))

@@ -1,0 +1,185 @@
+"""Pushes what is new in run folders, for as long as its channel is open.
+
+Requests are lines of JSON. Each reply is a line of JSON, then `size` bytes if it has one.
+
+    follow KEY, folder, logs (name to offset), records (names), cap
+    pace KEY, fast, tag        a tag is sent back once everything has been read
+    drop KEY
+    got BYTES                  that much of a flood has been stored
+
+    key, log, offset, size, flood
+    key, record, size
+    key, done, tag, missing    ends one look at a folder
+    {}                         still here
+"""
+
+import json
+import os
+import select
+import stat
+import sys
+import time
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+
+FAST_SECONDS, SLOW_SECONDS = 0.05, 2.0
+# Heartbeats cost the portal a write each, so unwatched jobs send fewer.
+SLOW_HEARTBEAT_SECONDS = 30
+ALIVE_SECONDS = 4
+MOST_RECORD_BYTES = 64 * 1024
+# One log's turn. While this much of all floods is on its way, only small pieces pass them.
+TURN, MOST_IN_FLIGHT, SMALL = 256 * 1024, 1024**2, 16 * 1024
+TIMES_RECORD = 16
+
+Json = Dict[str, Any]
+Frame = Tuple[Json, bytes]
+
+
+def names_in(folder: str) -> Set[str]:
+    try:
+        return set(os.listdir(folder))
+    except OSError:
+        return set()
+
+
+def read(path: str, offset: int, most: int) -> Tuple[bytes, int]:
+    """Some bytes, and the file's size. It is opened afresh each time, since NFS caches sizes."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return b"", 0
+    try:
+        facts = os.fstat(descriptor)
+        size = facts.st_size if stat.S_ISREG(facts.st_mode) else 0
+        count = min(most, size - offset)
+        return os.pread(descriptor, count, offset) if count > 0 else b"", size
+    except OSError:
+        return b"", 0
+    finally:
+        os.close(descriptor)
+
+
+class Folder:
+    def __init__(self, request: Json) -> None:
+        self.key = request["follow"]
+        self.path = request["folder"]
+        self.offsets: Dict[str, int] = request["logs"]
+        self.records: Dict[str, bytes] = dict.fromkeys(request["records"], b"")
+        self.cap = request["cap"]
+        self.fast = False
+        self.tag: Optional[float] = None
+        self.behind = False
+        self.due = self.heartbeats_due = 0.0
+
+    def look(self, may_flood: bool) -> List[Frame]:
+        # Records are read before the logs and sent after them, so that none runs ahead.
+        records = list(self._new_records())
+        self.behind = False
+        present = names_in(self.path + "/logs")
+        frames = [self._more_of(name, may_flood) for name in self.offsets if name in present]
+        news = [frame for frame in frames if frame[1]] + records
+        tag = None if self.behind else self.tag
+        if news or tag:
+            missing = bool(tag) and not os.path.isdir(self.path)
+            news.append(({"done": True, "tag": tag, "missing": missing}, b""))
+        if tag:
+            self.tag = None
+        return news
+
+    def _new_records(self) -> Iterator[Frame]:
+        now = time.monotonic()
+        heartbeats = self.fast or self.tag or now >= self.heartbeats_due
+        present = names_in(self.path + "/status")
+        for name, sent in self.records.items():
+            is_heartbeat = name.startswith("heartbeat")
+            if name + ".json" in present and (heartbeats or not is_heartbeat):
+                content, _ = read(f"{self.path}/status/{name}.json", 0, MOST_RECORD_BYTES)
+                if content and content != sent:
+                    self.records[name] = content
+                    if is_heartbeat:
+                        self.heartbeats_due = now + SLOW_HEARTBEAT_SECONDS
+                    yield {"record": name}, content
+
+    def _more_of(self, name: str, may_flood: bool) -> Frame:
+        path, offset = f"{self.path}/logs/{name}", self.offsets[name]
+        data, size = read(path, offset, SMALL)
+        flood = size - offset > SMALL
+        if flood:
+            if size - offset > self.cap and offset >= self.cap // 4:
+                # The portal would not keep the middle. Times must stay on a record's edge.
+                offset = (size - self.cap // 2) // TIMES_RECORD * TIMES_RECORD
+            data = read(path, offset, TURN)[0] if may_flood else b""
+            self.behind = self.behind or not may_flood or offset + len(data) < size
+        if data:
+            self.offsets[name] = offset + len(data)
+        return {"log": name, "offset": offset, "flood": flood}, data
+
+
+class Follower:
+    def __init__(self) -> None:
+        self.folders: Dict[int, Folder] = {}
+        self.in_flight = 0
+        self.spoke = 0.0
+        self.unread = b""
+
+    def run(self) -> None:
+        self.send({})
+        while self.listen(self.seconds_to_wait()):
+            for folder in sorted(self.folders.values(), key=lambda each: each.due):
+                if folder.due <= time.monotonic() or (folder.behind and self.may_flood):
+                    self.look_at(folder)
+            if time.monotonic() - self.spoke >= ALIVE_SECONDS:
+                self.send({})
+
+    @property
+    def may_flood(self) -> bool:
+        return self.in_flight < MOST_IN_FLIGHT
+
+    def seconds_to_wait(self) -> float:
+        if self.may_flood and any(folder.behind for folder in self.folders.values()):
+            return 0
+        dues = [self.spoke + ALIVE_SECONDS] + [folder.due for folder in self.folders.values()]
+        return max(min(dues) - time.monotonic(), 0)
+
+    def look_at(self, folder: Folder) -> None:
+        began = time.monotonic()
+        frames = folder.look(self.may_flood)
+        ended = time.monotonic()
+        # A huge job, or a slow file system, is looked at less often.
+        folder.due = ended + max(FAST_SECONDS if folder.fast else SLOW_SECONDS, 4 * (ended - began))
+        self.in_flight += sum(len(data) for header, data in frames if header.get("flood"))
+        if frames:
+            self.send(*(dict(header, key=folder.key, data=data) for header, data in frames))
+
+    def listen(self, seconds: float) -> bool:
+        if not select.select([0], [], [], seconds)[0]:
+            return True
+        data = os.read(0, 1024**2)
+        *lines, self.unread = (self.unread + data).split(b"\n")
+        for line in lines:
+            self.obey(json.loads(line.decode()))
+        return bool(data)
+
+    def obey(self, request: Json) -> None:
+        if "follow" in request:
+            self.folders[request["follow"]] = Folder(request)
+        elif "pace" in request:
+            folder = self.folders[request["pace"]]
+            folder.fast, folder.tag = request["fast"], request["tag"] or folder.tag
+            folder.due = 0
+        elif "drop" in request:
+            del self.folders[request["drop"]]
+        else:
+            self.in_flight -= request["got"]
+
+    def send(self, *replies: Json) -> None:
+        pieces = []
+        for reply in replies:
+            data = reply.pop("data", b"")
+            pieces += [json.dumps(dict(reply, size=len(data))).encode(), b"\n", data]
+        sys.stdout.buffer.write(b"".join(pieces))
+        sys.stdout.buffer.flush()
+        self.spoke = time.monotonic()
+
+
+if __name__ == "__main__":
+    Follower().run()

@@ -1,0 +1,101 @@
+"""Make a job's run folder, or add an attempt to it. Safe to repeat, and to cut off.
+
+Reads one line of JSON, then the project's archive. Says why it cannot on the last line of stderr.
+"""
+
+import errno
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from typing import IO, Any, Dict
+
+
+class Cannot(Exception):
+    pass
+
+
+def stage(request: Dict[str, Any], source: IO[bytes]) -> None:
+    folder = request["folder"]
+    if request["data_path"] and not os.path.exists(request["data_path"]):
+        raise Cannot("The data folder {data_path} does not exist on the cluster.".format(**request))
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    os.chmod(folder, 0o700)
+    for name in request["folders"]:
+        os.makedirs(os.path.join(folder, name), exist_ok=True)
+    for name, text in request["files"].items():
+        write(os.path.join(folder, name), text.encode())
+    code = os.path.join(folder, "code")
+    if request["project_path"]:
+        link(request["project_path"], code)
+    elif not os.path.isdir(code):
+        unpack(source, request["sha256"], code)
+    if not os.path.isfile(os.path.join(code, request["entry"])):
+        entry = os.path.join(request["project_path"] or code, request["entry"])
+        raise Cannot(f"The script {entry} does not exist on the cluster.")
+    if request["data_path"]:
+        link(request["data_path"], os.path.join(code, request["data_name"]))
+
+
+def write(path: str, data: bytes) -> None:
+    # NFS and quotas report a full disk only as the file is closed, and leave it empty.
+    with open(path + ".draft", "wb") as file:
+        file.write(data)
+    os.rename(path + ".draft", path)
+
+
+def link(target: str, path: str) -> None:
+    if not os.path.lexists(path):
+        os.symlink(target, path)
+    elif os.path.realpath(path) != os.path.realpath(target):
+        raise Cannot(f"{path} already exists, so it cannot be a link to {target}.")
+
+
+def unpack(source: IO[bytes], sha256: str, code: str) -> None:
+    work = tempfile.mkdtemp(prefix="unpacking-", dir=os.path.dirname(code))
+    try:
+        with open(os.path.join(work, "archive"), "w+b") as copy:
+            digest = hashlib.sha256()
+            for piece in iter(lambda: source.read(1024**2), b""):
+                digest.update(piece)
+                copy.write(piece)
+            if digest.hexdigest() != sha256:
+                raise Cannot("The code did not arrive whole.")
+            copy.seek(0)
+            extract(copy, os.path.join(work, "code"))
+        os.rename(os.path.join(work, "code"), code)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def extract(copy: IO[bytes], root: str) -> None:
+    """The portal made this archive. It holds only files and folders, all inside its root."""
+    with tarfile.open(fileobj=copy) as archive:
+        for member in archive:
+            path = os.path.join(root, member.name)
+            os.makedirs(path if member.isdir() else os.path.dirname(path), exist_ok=True)
+            content = archive.extractfile(member)
+            if content:
+                with open(path, "wb") as file:
+                    shutil.copyfileobj(content, file)
+                os.chmod(path, 0o755 if member.mode & 0o100 else 0o644)
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.buffer.readline().decode())
+    try:
+        stage(request, sys.stdin.buffer)
+    except Cannot as error:
+        sys.exit(str(error))
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = " Free some space there, or choose another run folder." if full else ""
+        sys.exit(f"Cannot write {error.filename or request['folder']}: {error.strerror}.{advice}")
+    print("true")
+
+
+if __name__ == "__main__":
+    main()
