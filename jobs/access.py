@@ -52,6 +52,12 @@ def controls(user: User, job: Job) -> bool:
     return job.owner_id == user.pk or manages(user, job.lab)
 
 
+def env_shown_to(user: User, job: Job) -> dict[str, str]:
+    """A job's variables often hold secrets, so only its owner sees their values."""
+    env: dict[str, str] = job.spec_data["env"]
+    return env if job.owner_id == user.pk else dict.fromkeys(env, "(hidden)")
+
+
 def clusters_visible_to(user: User) -> QuerySet[Cluster]:
     if user.is_site_admin:
         return Cluster.objects.all()

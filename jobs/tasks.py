@@ -1,1 +1,56 @@
 """Celery's entry points. Each takes ids, and is safe to lose or to run twice."""
+
+from typing import Any
+
+from celery import shared_task
+from celery.signals import task_postrun
+
+from jobs import database
+from jobs.lifecycle import admission, cancelling, following, polling, submitting
+from jobs.lifecycle import sweep as sweeping
+from jobs.notices import mail
+
+
+@task_postrun.connect
+def _release_the_database(**_: Any) -> None:
+    database.release()
+
+
+@shared_task
+def sweep() -> None:
+    sweeping.sweep()
+
+
+@shared_task
+def admit(lab_id: int) -> None:
+    admission.admit(lab_id)
+
+
+@shared_task
+def submit(account_id: int) -> None:
+    submitting.submit_due(account_id)
+
+
+@shared_task
+def follow(account_id: int) -> None:
+    following.follow(account_id)
+
+
+@shared_task
+def poll(account_id: int) -> None:
+    polling.poll(account_id)
+
+
+@shared_task
+def cancel(account_id: int) -> None:
+    cancelling.cancel_due(account_id)
+
+
+@shared_task
+def release(attempt_id: int) -> None:
+    cancelling.release(attempt_id)
+
+
+@shared_task
+def send_mail() -> None:
+    mail.send_due()

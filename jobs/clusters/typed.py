@@ -75,9 +75,13 @@ def read_host_keys(text: str) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
+def tidy_quotes(text: str) -> str:
+    return _plain(text).translate(STRAIGHT)
+
+
 def tidy_setup(text: str) -> str:
     """Undo what Windows, word processors and web pages do to shell lines."""
-    text = _plain(text).translate(STRAIGHT)
+    text = tidy_quotes(text)
     # A word processor makes one dash of the two hyphens before a long option.
     text = re.sub(rf"(?<!\S)-?[{DASHES}]-?(?=[a-z][\w-]{{2}})", "--", text)
     text = re.sub(f"[{DASHES}]", "-", text)

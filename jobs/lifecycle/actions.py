@@ -15,7 +15,7 @@ def create(draft: Draft, key: str = "", sweep: Sweep | None = None) -> Job:
     """Put the job in its lab's line. A `key` that its owner has used gives the earlier job."""
     try:
         job = _insert(draft, key, sweep)
-    except IntegrityError:
+    except (IntegrityError, Invalid):
         if earlier := repeated(draft.owner, key):
             return earlier
         raise
@@ -35,7 +35,7 @@ def cancel(job: Job, by: User, reason: str = "") -> Job:
             )
             states.note(job, f"Cancel requested{f': {reason}' if reason else '.'}", by)
             if by != job.owner:
-                audit.cancelled(job, by, reason)
+                audit.record(by, "job.cancel", f"Cancelled the job. {reason}".strip(), job=job)
             if not attempt.submit_tries:
                 states.move(job, State.CANCELLED, by=by)
         if job.is_active:
@@ -72,6 +72,10 @@ def retry(job: Job, by: User) -> None:
 
 @transaction.atomic
 def _insert(draft: Draft, key: str, sweep: Sweep | None) -> Job:
+    # Asked again under the lab's lock, so that jobs sent together cannot all slip under a limit.
+    quotas.lock(draft.lab.pk)
+    if problems := quotas.problems(draft.owner, draft.lab, draft.cluster, draft.plan):
+        raise Invalid(*problems)
     job = Job.objects.create(
         name=draft.spec.name,
         owner=draft.owner,

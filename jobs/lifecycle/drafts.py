@@ -1,6 +1,6 @@
 """A job that has been checked and planned, but not yet created."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from jobs.planning.plan import Plan, Runtime, make_plan
 from jobs.planning.spec import JobSpec, read_spec
 from jobs.schedulers.base import Batch
 from jobs.uploads import Advice, warnings_for
+from jobs.uploads.entries import find_entry
 
 # A preview has this where a job has its own token.
 PLACEHOLDER = "TOKEN"
@@ -68,13 +69,14 @@ def draft(user: User, data: Mapping[str, Any]) -> Draft:
         "lab": lab.name,
         "environment": environment.environment.name if environment else None,
         "script_version": version.number,
+        "entry": _entry(version, spec),
         "name": spec.name.strip() or version.script.name,
         "charge_account": spec.charge_account or account.charge_account,
     }
     spec = read_spec(spec.model_dump() | settled)
     drafted = Draft(user, lab, account, version, environment, spec)
     problems = [
-        *_code_problems(version, spec),
+        *_data_problems(version, spec),
         *cluster.scheduler.problems(spec, drafted.plan),
         *fit.problems(cluster, spec, drafted.plan),
         *quotas.problems(user, lab, cluster, drafted.plan),
@@ -129,11 +131,11 @@ def _choice(field: str, name: str | None, choices: Mapping[str, access.M]) -> ac
     raise invalid(field, wrong + (f"Choose one of: {', '.join(choices)}." if choices else ""))
 
 
-def _code_problems(version: ScriptVersion, spec: JobSpec) -> list[Problem]:
-    problems = []
-    if spec.entry and not version.cluster_path and spec.entry not in version.files:
-        problems.append(Problem("entry", f"{version} has no file called “{spec.entry}”."))
+def _entry(version: ScriptVersion, spec: JobSpec) -> str | None:
+    return find_entry(spec.entry, version.files) if spec.entry and version.files else spec.entry
+
+
+def _data_problems(version: ScriptVersion, spec: JobSpec) -> Iterator[Problem]:
     if spec.data_path and any(path.split("/")[0] == spec.data_name for path in version.files):
         message = f"The project already has “{spec.data_name}”. Give the link another name."
-        problems.append(Problem("data_name", message))
-    return problems
+        yield Problem("data_name", message)

@@ -70,8 +70,10 @@ def _stands_alone(attempt: Attempt, verdict: Ending) -> bool:
     assert judged
     if attempt.cancel_sent_at and judged >= attempt.cancel_sent_at:
         return False
+    if _is_at_limit(attempt, judged, slack=timedelta(seconds=2)):
+        return False
     if verdict.state == State.SUCCEEDED:
-        return not _is_at_limit(attempt, judged, slack=timedelta(seconds=2))
+        return True
     if attempt.phase == Phase.OUT_OF_MEMORY or verdict.reason == Reason.NODE_FAILURE:
         return False
     return not _was_killed(attempt)

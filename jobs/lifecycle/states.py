@@ -66,7 +66,7 @@ def move(
     if ending := to if to in FINAL else outcome:
         update(attempt, outcome=ending, ended=now)
     if to in FINAL:
-        update(job, reason=reason, diagnosis=diagnosis, ended=now, waiting_for="")
+        update(job, reason=reason, diagnosis=diagnosis, ended=now, waiting_for="", hold="")
         _wind_up(job)
     elif to == State.SUBMITTING:
         update(job, waiting_for="")
@@ -113,7 +113,8 @@ def settle(attempt: Attempt) -> None:
 def free(attempt: Attempt) -> None:
     """Give its place under the cap to whoever is next."""
     quotas.free(attempt)
-    dispatch.send("admit", attempt.job.lab_id)
+    if Job.objects.filter(state=State.WAITING, lab=attempt.job.lab_id).exists():
+        dispatch.send("admit", attempt.job.lab_id)
 
 
 def update(row: Model, **fields: Any) -> bool:

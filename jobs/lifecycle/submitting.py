@@ -139,4 +139,5 @@ def _fail(attempt: Attempt, reason: Reason, words: str) -> None:
     with states.locked_attempt(attempt) as attempt:
         if not (attempt.ended or attempt.scheduler_id):
             states.update(attempt, scheduler_reason=words)
+            audit.submitted(attempt)
             progress.finish(attempt, endings.Ending(State.FAILED, reason))

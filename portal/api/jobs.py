@@ -1,0 +1,170 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from ninja import Field, Header, Query, Router, Schema, Status
+
+from jobs import access, lifecycle, wakeups
+from jobs.models import Job, State
+from jobs.planning.messages import Text
+from jobs.planning.modes import Mode
+from jobs.planning.spec import Id, JobSpec
+from portal.api.errors import REFUSALS, Errors
+from portal.api.paging import Page
+from portal.requests import Request
+
+router = Router(tags=["jobs"])
+Key = Annotated[Text, Field(max_length=255)]
+
+
+class TaskOut(Schema):
+    name: str
+    role: str
+    index: int
+    host: str | None
+    gpus: int
+    state: str
+    exit_code: int | None = Field(description="Null while it runs, or if Muster stopped it.")
+    restarts: int
+
+
+class DiagnosisOut(Schema):
+    task: str | None
+    message: str
+    fix: str
+    lines: list[str]
+    changes: dict[str, Any] = Field({}, description="Settings of the job that would fix it.")
+
+
+class JobOut(Schema):
+    id: int
+    name: str
+    state: State
+    reason: str
+    summary: str
+    conditions: list[str]
+    warnings: list[str]
+    diagnosis: DiagnosisOut | None
+    owner: str
+    lab: str
+    cluster: str
+    sweep: int | None
+    spec: dict[str, Any] = Field(description="As submitted. Only the owner sees the values of env.")
+    attempt: int
+    scheduler_id: str | None
+    run_folder: str
+    gpus: int
+    gpu_hours: float | None = Field(description="The charge. Null until it is settled.")
+    tasks: list[TaskOut]
+    progress: dict[str, Any]
+    created: datetime
+    started: datetime | None
+    ended: datetime | None
+
+
+class JobList(Schema):
+    items: list[JobOut]
+    count: int
+
+
+class PreviewOut(Schema):
+    spec: dict[str, Any]
+    plan: dict[str, Any]
+    batch_script: str
+    gpu_hours: float = Field(description="The cost of running to the time limit.")
+    warnings: list[str]
+
+
+class Filters(Page):
+    state: list[State] = []
+    mode: Mode | None = None
+    lab: Text | None = None
+    cluster: Text | None = None
+    owner: Text | None = None
+    sweep: Id | None = None
+    scheduler_id: Text | None = None
+    q: Text | None = Field(None, description="Part of the job's name.")
+
+    @property
+    def lookups(self) -> dict[str, object]:
+        lookups = {
+            "state__in": self.state,
+            "spec_data__mode": self.mode,
+            "lab__name": self.lab,
+            "cluster__name": self.cluster,
+            "owner__username": self.owner,
+            "sweep": self.sweep,
+            "current__scheduler_id": self.scheduler_id,
+            "name__icontains": self.q,
+        }
+        return {lookup: value for lookup, value in lookups.items() if value}
+
+
+def describe(request: Request, job: Job) -> dict[str, Any]:
+    plain = "id name state reason summary diagnosis run_folder gpus gpu_hours progress"
+    return {name: getattr(job, name) for name in plain.split()} | {
+        "conditions": [note.key for note in job.conditions],
+        "warnings": list(job.warnings.values()),
+        "owner": job.owner.username,
+        "lab": job.lab.name,
+        "cluster": job.cluster.name,
+        "sweep": job.sweep_id,
+        "spec": job.spec_data | {"env": access.env_shown_to(request.user, job)},
+        "attempt": job.attempt.number,
+        "scheduler_id": job.attempt.scheduler_id or None,
+        "tasks": job.attempt.tasks,
+        "created": job.created,
+        "started": job.started,
+        "ended": job.ended,
+    }
+
+
+@router.post("/jobs", response={201: JobOut, 200: JobOut, REFUSALS: Errors})
+def submit_job(
+    request: Request, spec: JobSpec, key: Key = Header("", alias="Idempotency-Key")
+) -> Status[dict[str, Any]]:
+    """A repeated Idempotency-Key gives the earlier job, with 200."""
+    if earlier := lifecycle.repeated(request.user, key):
+        return Status(200, describe(request, access.job_to_see(request.user, earlier.pk)))
+    job = lifecycle.create(lifecycle.draft(request.user, spec.model_dump()), key)
+    return Status(201, describe(request, job))
+
+
+@router.post("/jobs/preview", response={200: PreviewOut, REFUSALS: Errors})
+def preview_job(request: Request, spec: JobSpec) -> PreviewOut:
+    """Check and plan a job, without creating it."""
+    draft = lifecycle.draft(request.user, spec.model_dump())
+    return PreviewOut(
+        spec=draft.spec.model_dump(mode="json"),
+        plan=draft.plan.model_dump(mode="json"),
+        batch_script=draft.batch_script,
+        gpu_hours=draft.plan.gpu_hours,
+        warnings=[warning["message"] for warning in draft.warnings],
+    )
+
+
+@router.get("/jobs", response={200: JobList, REFUSALS: Errors})
+def list_jobs(request: Request, filters: Query[Filters]) -> dict[str, Any]:
+    jobs = access.jobs_visible_to(request.user).filter(**filters.lookups)
+    return filters.of(jobs.for_display().order_by("-id"), lambda job: describe(request, job))
+
+
+@router.get("/jobs/{int:job_id}", response={200: JobOut, REFUSALS: Errors})
+def get_job(request: Request, job_id: int) -> dict[str, Any]:
+    job = access.job_to_see(request.user, job_id)
+    if job.is_active:
+        wakeups.watch(job)
+    return describe(request, job)
+
+
+@router.post("/jobs/{int:job_id}/cancel", response={200: JobOut, REFUSALS: Errors})
+def cancel_job(request: Request, job_id: int) -> dict[str, Any]:
+    """Cancelling a job that has ended changes nothing."""
+    job = access.job_to_control(request.user, job_id)
+    return describe(request, lifecycle.cancel(job, by=request.user))
+
+
+@router.post("/jobs/{int:job_id}/resume", response={200: JobOut, REFUSALS: Errors})
+def resume_job(request: Request, job_id: int) -> dict[str, Any]:
+    """Begin a new attempt, with the same output folder."""
+    job = access.job_to_control(request.user, job_id)
+    return describe(request, lifecycle.resume(job, by=request.user))

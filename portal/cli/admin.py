@@ -1,0 +1,64 @@
+"""Setting a site up from a terminal."""
+
+import time
+from argparse import Namespace
+
+from django.core.management import call_command
+from django.db import connection
+
+from jobs import locks, site
+from jobs.errors import invalid
+from jobs.models import Account, Cluster, User
+from jobs.transport import keys
+from jobs.uploads.library import install_examples
+from portal.accounts.models import ApiToken, SignInLink
+
+
+def migrate() -> None:
+    """Processes that start together take turns."""
+    while True:
+        with locks.held("migrate") as free:
+            if free:
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+                install_examples()
+                connection.close()
+                return
+        time.sleep(0.1)
+
+
+def apply(options: Namespace) -> None:
+    try:
+        described = site.read_site(options.site_file.read_bytes())
+    except OSError as error:
+        raise invalid("", f"Cannot read {options.site_file}: {error.strerror}.") from None
+    migrate()
+    site.apply(described)
+    counts = (f"{name}: {len(tables)}" for name, tables in described)
+    print(f"Applied {options.site_file} ({', '.join(counts)}).")
+
+
+def key(options: Namespace) -> None:
+    user = _user(options.user)
+    if not (cluster := Cluster.objects.filter(name=options.cluster).first()):
+        raise invalid("", f"There is no cluster called “{options.cluster}”.")
+    if not (account := cluster.account_of(user)):
+        raise invalid("", f"{user} has no account on {cluster}.")
+    print(keys.authorized_line(account))
+    # Whoever asks for the line is about to install it.
+    Account.objects.filter(pk=account.pk).try_again()
+
+
+def link(options: Namespace) -> None:
+    print(SignInLink.issue(_user(options.user)))
+
+
+def token(options: Namespace) -> None:
+    print(ApiToken.issue(_user(options.user), "Made on the server"))
+
+
+def _user(name: str) -> User:
+    if User._meta.db_table not in connection.introspection.table_names():
+        raise invalid("", "There is no portal here yet. Check MUSTER_DATA and DATABASE_URL.")
+    if not (user := User.objects.filter(username=name, is_active=True).first()):
+        raise invalid("", f"There is no user called “{name}”.")
+    return user
