@@ -20,8 +20,12 @@ Slug = Annotated[str, Pattern(r"\w[\w-]{0,59}", "Use only letters, digits, - and
 Username = Annotated[str, Pattern(r"[\w.@+-]{1,150}", "Use only letters, digits and . @ + - _")]
 Host = Annotated[str, AfterValidator(typed.read_host)]
 Login = Annotated[str, AfterValidator(typed.read_login)]
-Folder = Annotated[str, Field(max_length=500), AfterValidator(lambda path: path and typed.read_folder(path))]
-HostKeys = Annotated[list[str], AfterValidator(lambda lines: typed.read_host_keys("\n".join(lines)))]
+Folder = Annotated[
+    str, Field(max_length=500), AfterValidator(lambda path: path and typed.read_folder(path))
+]
+HostKeys = Annotated[
+    list[str], AfterValidator(lambda lines: typed.read_host_keys("\n".join(lines)))
+]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Line = Annotated[Text, Pattern(r".{0,1000}", "Write it on one line.")]
@@ -64,7 +68,9 @@ class ClusterTable(Table):
 
 
 class UserTable(Table):
-    email: Annotated[str, Pattern(r"([^@\s]{1,64}@[^@\s]{1,180})?", "Write an address.")] | None = None
+    email: Annotated[str, Pattern(r"([^@\s]{1,64}@[^@\s]{1,180})?", "Write an address.")] | None = (
+        None
+    )
     site_admin: bool | None = None
     accounts: dict[str, Login] = {}
 
@@ -133,10 +139,14 @@ def _unknown_names(site: Site) -> Iterator[Problem]:
         "cluster": {*site.clusters, *Cluster.objects.values_list("name", flat=True)},
         "user": {*site.users, *User.objects.values_list("username", flat=True)},
     }
-    uses = [(f"users.{name}.accounts", "cluster", list(t.accounts)) for name, t in site.users.items()]
+    uses = [
+        (f"users.{name}.accounts", "cluster", list(t.accounts)) for name, t in site.users.items()
+    ]
     for name, lab in site.labs.items():
         uses.append((f"labs.{name}.clusters", "cluster", lab.clusters))
-        uses += [(f"labs.{name}.{role}", "user", getattr(lab, role)) for role in ("admins", "members")]
+        uses += [
+            (f"labs.{name}.{role}", "user", getattr(lab, role)) for role in ("admins", "members")
+        ]
     for key, kind, names in uses:
         for name in names:
             if name not in known[kind]:

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from django.db import transaction
 from django.db.models import F
-from jobs.lifecycle.states import move
 
 from jobs import notices, wakeups
+from jobs.lifecycle.states import move
 from jobs.models import Job, State
 from jobs.quotas.line import Line, Waiter, waiters_in
 from jobs.quotas.standing import Standing, lock

@@ -30,7 +30,9 @@ def cancel_due(account: Account) -> None:
 def release(attempt_id: int) -> None:
     attempt = Attempt.objects.select_related("job__account__cluster").get(pk=attempt_id)
     account = attempt.job.account
-    if attempt.is_stuck and (command := account.cluster.scheduler.release_command(attempt.scheduler_id)):
+    if attempt.is_stuck and (
+        command := account.cluster.scheduler.release_command(attempt.scheduler_id)
+    ):
         with suppress(TransportError):
             reply = connect(account).run(command)
             if reply.exit_code:

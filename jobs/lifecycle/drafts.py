@@ -46,7 +46,9 @@ class Draft:
     @property
     def batch_script(self) -> str:
         folder = self.account.run_folder(PLACEHOLDER)
-        return self.cluster.scheduler.batch_script(Batch(self.spec, self.plan, PLACEHOLDER, folder, 1))
+        return self.cluster.scheduler.batch_script(
+            Batch(self.spec, self.plan, PLACEHOLDER, folder, 1)
+        )
 
     @cached_property
     def warnings(self) -> list[Advice]:

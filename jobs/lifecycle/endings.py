@@ -138,7 +138,9 @@ def _ended_before_the_cancel(attempt: Attempt) -> bool:
     assert attempt.cancel_sent_at
     # The scheduler's times are whole seconds.
     margin = timedelta(seconds=1)
-    return bool(attempt.scheduler_ended and attempt.scheduler_ended + margin < attempt.cancel_sent_at)
+    return bool(
+        attempt.scheduler_ended and attempt.scheduler_ended + margin < attempt.cancel_sent_at
+    )
 
 
 def _slack(attempt: Attempt) -> timedelta:

@@ -141,7 +141,9 @@ class Session:
         followed = Attempt.objects.filter(is_followed=True, job__account=self._account_id)
         facts = ("left_at", "records__verdict__time", "started", "phase")
         rows = {pk: rest for pk, *rest in followed.values_list("pk", *facts)}
-        fresh = list(followed.filter(pk__in=rows.keys() - self._readings.keys()).select_related("job"))
+        fresh = list(
+            followed.filter(pk__in=rows.keys() - self._readings.keys()).select_related("job")
+        )
         database.release()
         for pk in self._readings.keys() - rows.keys():
             del self._readings[pk]
@@ -150,7 +152,9 @@ class Session:
             self._readings[attempt.pk] = reading = Reading(attempt)
             self._send(reading.request)
             # Its viewers came before there was a follower to hear of them.
-            self._watched_until.setdefault(attempt.job_id, time.monotonic() + wakeups.WATCH_LASTS_SECONDS)
+            self._watched_until.setdefault(
+                attempt.job_id, time.monotonic() + wakeups.WATCH_LASTS_SECONDS
+            )
         ending = [pk for pk in self._readings if wants_a_full_reading(*rows[pk])]
         for pk in ending:
             self._send({"pace": pk, "fast": self._readings[pk].watched, "tag": time.time()})

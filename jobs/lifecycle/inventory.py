@@ -15,7 +15,9 @@ logger = logging.getLogger(__name__)
 def refresh(connection: Connection, cluster: Cluster) -> None:
     scheduler = cluster.scheduler
     found = scheduler.parse_inventory(connection.run(scheduler.inventory_command()))
-    states.update(cluster, inventory_data=found.model_dump(mode="json"), inventory_at=timezone.now())
+    states.update(
+        cluster, inventory_data=found.model_dump(mode="json"), inventory_at=timezone.now()
+    )
 
 
 def refresh_if_due(connection: Connection, cluster: Cluster) -> None:

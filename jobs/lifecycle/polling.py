@@ -132,7 +132,9 @@ def _with_reasons(connection: Connection, account: Account, seen: list[Sighting]
     if not waiting or not (command := scheduler.reasons_command(waiting)):
         return seen
     try:
-        explained = {each.id: each for each in scheduler.parse_reasons(connection.run(command), waiting)}
+        explained = {
+            each.id: each for each in scheduler.parse_reasons(connection.run(command), waiting)
+        }
     except (SchedulerUnavailable, Unreachable):
         return seen
     return [
@@ -160,7 +162,9 @@ def _unwanted(seen: list[Sighting], listing: dict[str, Status]) -> Iterator[str]
         attempt = sighting.attempt
         if sighting.listed and attempt.outcome != states.REQUEUED:
             outstays = attempt.ended and sighting.asked_at - attempt.ended > CLEAN_UP
-            missed = attempt.cancel_sent_at and sighting.asked_at - attempt.cancel_sent_at > CLEAN_UP / 5
+            missed = (
+                attempt.cancel_sent_at and sighting.asked_at - attempt.cancel_sent_at > CLEAN_UP / 5
+            )
             kept[attempt.token] = None if outstays or missed else sighting.listed
     for status in listing.values():
         if status.name in kept and status.phase in STOPPABLE:
@@ -180,7 +184,8 @@ def _outside_jobs(account: Account, listing: dict[str, Status]) -> list[dict[str
             "name": status.name,
             "phase": status.phase.value,
             "gpus": status.gpus,
-            "started": status.started and account.portal_time(status.started.timestamp()).isoformat(),
+            "started": status.started
+            and account.portal_time(status.started.timestamp()).isoformat(),
         }
         for status in active
         if status.name not in tokens

@@ -17,7 +17,9 @@ class Reading:
         self.watched = False
         plan, logs = attempt.job.plan, attempt.logs
         # Times come first, so that a viewer has them when the text arrives.
-        names = [f"{log}.{kind}" for log in records.log_names_for(plan) for kind in ("times", "log")]
+        names = [
+            f"{log}.{kind}" for log in records.log_names_for(plan) for kind in ("times", "log")
+        ]
         self._copies = {name: logs.copy(name) for name in names}
         self._record_names = records.names_for(plan)
         self._new: dict[str, dict[str, Any]] = {}
@@ -53,7 +55,11 @@ class Reading:
         if logged or new:
             digests.request(attempt.pk, soon=self.watched)
         if new or tag or is_ending:
-            seen = {"read_at": datetime.fromtimestamp(tag, UTC), "folder_missing": missing} if tag else {}
+            seen = (
+                {"read_at": datetime.fromtimestamp(tag, UTC), "folder_missing": missing}
+                if tag
+                else {}
+            )
             self._store(new, seen, is_ending)
         if new and (self.watched or not all(name.startswith("heartbeat") for name in new)):
             wakeups.publish(topic)
@@ -75,6 +81,8 @@ class Reading:
         self.attempt = attempt
 
 
-def wants_a_full_reading(left_at: object, judged_at: object, started_at: object, phase: str) -> bool:
+def wants_a_full_reading(
+    left_at: object, judged_at: object, started_at: object, phase: str
+) -> bool:
     """Whether a decision may hang on knowing that nothing more is in the folder."""
     return bool(left_at or judged_at or (phase in (Phase.QUEUED, Phase.STUCK) and started_at))

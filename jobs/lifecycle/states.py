@@ -21,9 +21,9 @@ MOVES: dict[str, set[State]] = {
 }
 # A requeued job is the same job to the scheduler.
 INHERITED = (
-    "token batch_script is_open is_followed submit_tries submitted_at scheduler_id "
-    "cancel_asked_at cancel_sent_at cancelled_by_id cancel_reason"
-).split()
+    *("token", "batch_script", "is_open", "is_followed", "submit_tries", "submitted_at"),
+    *("scheduler_id", "cancel_asked_at", "cancel_sent_at", "cancelled_by_id", "cancel_reason"),
+)
 
 
 @contextmanager

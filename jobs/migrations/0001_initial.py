@@ -230,6 +230,7 @@ class Migration(migrations.Migration):
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
                 ("is_open", models.BooleanField(default=False)),
                 ("submit_tries", models.PositiveIntegerField(default=0)),
+                ("submit_due", models.DateTimeField(default=django.utils.timezone.now)),
                 ("submitted_at", models.DateTimeField(blank=True, null=True)),
                 ("cancel_asked_at", models.DateTimeField(blank=True, null=True)),
                 ("cancel_sent_at", models.DateTimeField(blank=True, null=True)),

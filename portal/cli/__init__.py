@@ -19,7 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         code: int | None = options.run(options)
     except Invalid as error:
         for problem in error.problems:
-            print(": ".join(filter(None, ["muster", problem.field, problem.message])), file=sys.stderr)
+            print(
+                ": ".join(filter(None, ["muster", problem.field, problem.message])), file=sys.stderr
+            )
         return 2
     except KeyboardInterrupt:
         return 130

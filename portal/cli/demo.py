@@ -28,7 +28,9 @@ def demo(options: Namespace) -> None:
     user = _set_up()
     link = SignInLink.issue(user)
     if not find_spec("tensorflow"):
-        print('The examples need TensorFlow: install Muster with its "demo" extra.', file=sys.stderr)
+        print(
+            'The examples need TensorFlow: install Muster with its "demo" extra.', file=sys.stderr
+        )
     print(f"Sign in by this one-time link:\n{link}\n\nFor the client:")
     print(f"MUSTER_URL={settings.MUSTER_URL}\nMUSTER_TOKEN={ApiToken.issue(user, 'Demo')}")
     print(f"\nEverything is kept in {settings.MUSTER_DATA}. Ctrl-C stops the portal.", flush=True)

@@ -61,7 +61,9 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise invalid("", f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}.") from None
+        raise invalid(
+            "", f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}."
+        ) from None
     # Accepted sockets inherit it. Without it, a small write can wait 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if not os.environ.get("MUSTER_URL"):

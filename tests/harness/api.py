@@ -103,13 +103,17 @@ class Person:
         return self.wait_until(job, lambda now: now.gpu_hours is not None, seconds)
 
     def wait_for_log(self, job, text, task="worker-0", seconds=240):
-        wait_for(lambda: text in self.log(job, task), seconds, lambda: self.account_of(self.job(job)))
+        wait_for(
+            lambda: text in self.log(job, task), seconds, lambda: self.account_of(self.job(job))
+        )
         return self.job(job)
 
     def events(self, job, last_id=None, **params):
         """Yield the stream's events as (name, data, id), until it ends."""
         headers = {"Last-Event-ID": last_id} if last_id else {}
-        with self.get(f"/jobs/{job.id}/stream", headers=headers, params=params, stream=True) as reply:
+        with self.get(
+            f"/jobs/{job.id}/stream", headers=headers, params=params, stream=True
+        ) as reply:
             reply.raise_for_status()
             pending = b""
             for piece in reply.iter_content(None):

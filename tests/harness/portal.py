@@ -108,7 +108,12 @@ class Portal(Person):
                 for person, login in logins.items()
             },
             labs={
-                "vision": {"clusters": [name], "admins": ["alice"], "members": ["bob"], **dict(lab)},
+                "vision": {
+                    "clusters": [name],
+                    "admins": ["alice"],
+                    "members": ["bob"],
+                    **dict(lab),
+                },
                 "speech": {"clusters": [name], "admins": ["carol"]},
             },
         )

@@ -79,7 +79,17 @@ class Postgres(Service):
     databases = 0
 
     def prepare(self):
-        command = [f"{POSTGRES_BIN}/initdb", "-N", "-E", "UTF8", "-U", "muster", "-A", "trust", "db"]
+        command = [
+            f"{POSTGRES_BIN}/initdb",
+            "-N",
+            "-E",
+            "UTF8",
+            "-U",
+            "muster",
+            "-A",
+            "trust",
+            "db",
+        ]
         subprocess.run(command, cwd=self.folder, user=self.run_as, check=True, capture_output=True)
 
     @property
