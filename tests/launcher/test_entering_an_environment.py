@@ -1,6 +1,7 @@
 """enter.sh on its own, with the real bash, tcsh and environment-modules."""
 
 import subprocess
+import venv
 
 import pytest
 
@@ -90,6 +91,13 @@ def test_a_failed_set_up_never_falls_back_to_the_systems_python(home, shell, set
 @pytest.mark.parametrize(("shell", "setup"), [("bash", ""), ("bash", "export A=1"), ("csh", "")])
 def test_the_systems_python_can_be_chosen(home, shell, setup):
     assert enter(home, setup, shell).stdout.startswith("Python 3.")
+
+
+@pytest.mark.parametrize(("shell", "script"), [("bash", "activate"), ("csh", "activate.csh")])
+def test_a_real_virtualenv_is_activated(home, shell, script):
+    venv.create(home / "real", symlinks=True)
+    args = ["-c", "import sys; print(sys.prefix)"]
+    assert enter(home, f"source ~/real/bin/{script}", shell, args=args).stdout == f"{home}/real\n"
 
 
 def test_the_python_can_be_a_path_in_the_home_folder(home):

@@ -9,7 +9,7 @@ fail() {
 # or evaluated, and shows `module` and `conda` as their aliases expand.
 failed_in_csh() {
     local status command current= lines=$'\n'$(<"$MUSTER_SETUP")$'\n'
-    local module='^eval .* t?csh ([^`]*)`' conda='conda.* (activate .*)'
+    local module='^eval .* t?csh ([^`]*)`' conda='^source .*/conda\.csh"? (activate .*)'
     lines=${lines//[[:blank:]]/}
     while read -r status command; do
         if [[ $command =~ $module ]]; then

@@ -3,6 +3,11 @@
 if ($?MODULESHOME && "`alias module`" == "") then
     if (-r "$MODULESHOME/init/csh") source "$MODULESHOME/init/csh"
 endif
+if ("`alias conda`" == "" && { grep -q "conda activate" "$MUSTER_SETUP" }) then
+    alias conda 'source "`env conda info --base`/etc/profile.d/conda.csh"'
+endif
+# A virtualenv's activate.csh stops at an undefined prompt.
+if (! $?prompt) set prompt = ""
 setenv MUSTER_PYTHON_BEFORE "`which $MUSTER_PYTHON:q`"
 
 # tcsh runs this before each command, so a line of the trace has the status of the one before.
