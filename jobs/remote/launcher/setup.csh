@@ -3,7 +3,8 @@
 if ($?MODULESHOME && "`alias module`" == "") then
     if (-r "$MODULESHOME/init/csh") source "$MODULESHOME/init/csh"
 endif
-if ("`alias conda`" == "" && { grep -q "conda activate" "$MUSTER_SETUP" }) then
+# conda.csh does not initialise itself if the alias exists, so leave a set-up that sources it alone.
+if ("`alias conda`" == "" && ! { grep -qF conda.csh "$MUSTER_SETUP" }) then
     alias conda 'source "`env conda info --base`/etc/profile.d/conda.csh"'
 endif
 # A virtualenv's activate.csh stops at an undefined prompt.
