@@ -5,7 +5,7 @@ from typing import TypeVar
 from django.db.models import Model, Q, QuerySet
 
 from jobs.errors import Forbidden, NotFound
-from jobs.models import Cluster, Environment, Job, Lab, Script, User
+from jobs.models import Attempt, Cluster, Environment, Job, Lab, Script, User
 from jobs.models.jobs import JobQuerySet
 
 M = TypeVar("M", bound=Model)
@@ -46,6 +46,20 @@ def job_to_control(user: User, job_id: int) -> Job:
     if not controls(user, job):
         raise Forbidden("Only the job's owner and the lab's admins can do that.")
     return job
+
+
+def job_as_owner(user: User, job_id: int) -> Job:
+    job = job_to_see(user, job_id)
+    if job.owner_id != user.pk:
+        raise Forbidden("Only the job's owner can do that.")
+    return job
+
+
+def attempt_of(job: Job, number: int | None = None) -> Attempt:
+    """The latest, unless a number is given."""
+    if number is None or number == job.attempt.number:
+        return job.attempt
+    return one(job.attempts.filter(number=number))
 
 
 def controls(user: User, job: Job) -> bool:

@@ -9,6 +9,7 @@ from jobs import database
 from jobs.lifecycle import admission, cancelling, following, polling, submitting
 from jobs.lifecycle import sweep as sweeping
 from jobs.notices import mail
+from jobs.results import fetching
 
 
 @task_postrun.connect
@@ -54,3 +55,8 @@ def release(attempt_id: int) -> None:
 @shared_task
 def send_mail() -> None:
     mail.send_due()
+
+
+@shared_task
+def fetch_results(account_id: int, spool: str) -> None:
+    fetching.begin(account_id, spool)

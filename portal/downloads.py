@@ -1,13 +1,15 @@
 """Bytes that a job wrote, served with ranges and so that they can never run as a page."""
 
 import re
-from collections.abc import AsyncIterator
 from pathlib import PurePosixPath
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.http import content_disposition_header
 
+from jobs.models import Attempt, Job
+from jobs.results import folder, records
 from jobs.results.contents import Contents
+from portal.requests import Request
 from portal.streams import Stream
 
 RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
@@ -21,7 +23,9 @@ IMAGES = {
     ".svg": "image/svg+xml",
     ".webp": "image/webp",
 }
+# For OpenAPI.
 BYTES = {"description": "The bytes", "content": {"*/*": {}}}
+TEXT = "text/plain; charset=utf-8"
 
 
 def wanted_range(request: HttpRequest) -> slice | None:
@@ -41,25 +45,37 @@ def image_type(name: str) -> str | None:
     return IMAGES.get(PurePosixPath(name).suffix.lower())
 
 
+def log_download(
+    request: HttpRequest, attempt: Attempt, name: str, kept: bool = False
+) -> HttpResponseBase:
+    wanted = None if kept else wanted_range(request)
+    contents = records.kept_log(attempt, name) if kept else records.log(attempt, name, wanted)
+    filename = f"job-{attempt.job_id}-attempt-{attempt.number}-{name}.log"
+    return download(contents, filename, TEXT, ranged=bool(wanted))
+
+
+def archive_download(request: Request, job: Job, path: str) -> HttpResponseBase:
+    contents = folder.archive(job, request.user, path)
+    return download(contents, f"{folder.name_of(job, path)}.tar", "application/x-tar")
+
+
+def file_download(request: HttpRequest, contents: Contents, path: str) -> HttpResponseBase:
+    name = PurePosixPath(path).name
+    return download(contents, name, image_type(name), ranged=bool(wanted_range(request)))
+
+
 def download(
-    contents: Contents, name: str, ranged: bool = False, content_type: str | None = None
+    contents: Contents, name: str, content_type: str | None, ranged: bool = False
 ) -> HttpResponseBase:
     if ranged and not contents.length:
         return HttpResponse(status=416, headers={"Content-Range": f"bytes */{contents.size}"})
-    response = attachment(contents.body, name, contents.length, content_type)
+    response = Stream(contents.body, content_type or "application/octet-stream")
+    printable = "".join(letter if letter.isprintable() else "_" for letter in name)
+    response["Content-Disposition"] = content_disposition_header(True, printable) or "attachment"
+    response["Content-Length"] = contents.length
+    response["Content-Security-Policy"] = INERT
     if ranged:
         response.status_code = 206
         last = contents.start + contents.length - 1
         response["Content-Range"] = f"bytes {contents.start}-{last}/{contents.size}"
-    return response
-
-
-def attachment(
-    body: AsyncIterator[bytes], name: str, length: int, content_type: str | None = None
-) -> Stream:
-    response = Stream(body, content_type or "application/octet-stream")
-    response["Content-Length"] = length
-    printable = "".join(letter if letter.isprintable() else "_" for letter in name)
-    response["Content-Disposition"] = content_disposition_header(True, printable) or "attachment"
-    response["Content-Security-Policy"] = INERT
     return response

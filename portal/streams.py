@@ -11,14 +11,16 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpResponseBase, StreamingHttpResponse
 
+from jobs.results.contents import Unavailable
+
 HEARTBEAT = b": still here\n\n"
 _postponed: ContextVar[list["Stream"]] = ContextVar("postponed")
 
 
 class Stream(StreamingHttpResponse):
-    def __init__(self, body: AsyncIterator[bytes], content_type: str, status: int = 200) -> None:
+    def __init__(self, body: AsyncIterator[bytes], content_type: str) -> None:
         headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
-        super().__init__(body, content_type=content_type, status=status, headers=headers)
+        super().__init__(body, content_type=content_type, headers=headers)
 
 
 def event_stream(events: AsyncIterator[bytes]) -> Stream:
@@ -58,5 +60,6 @@ class Handler(ASGIHandler):
             for task in (sending, listening):
                 task.cancel()
             for task in (listening, sending):
-                with suppress(asyncio.CancelledError, RequestAborted):
+                # Left unfinished, a download that was cut off shows in the browser as failed.
+                with suppress(asyncio.CancelledError, RequestAborted, Unavailable):
                     await task

@@ -6,4 +6,8 @@ urlpatterns = [
     path("api/v1/", api.urls),
     path("", include("portal.accounts.urls")),
     path("", include("portal.pages.scripts")),
+    path("", include("portal.pages.job")),
+    path("", include("portal.pages.job_details")),
+    path("", include("portal.pages.job_files")),
+    path("", include("portal.pages.job_log")),
 ]

@@ -4,4 +4,5 @@ pytest_plugins = [
     "tests.harness.cast",
     "tests.harness.portal",
     "tests.harness.services",
+    "tests.harness.site",
 ]

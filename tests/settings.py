@@ -14,3 +14,5 @@ from portal.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 SERVESTATIC_AUTOREFRESH = True
+# A file, since the `site` fixture's threads each open the database for themselves.
+DATABASES["default"]["TEST"] = {"NAME": f"{MUSTER_DATA}/test.sqlite3"}  # noqa: F405

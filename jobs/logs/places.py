@@ -1,17 +1,11 @@
-"""A place in an attempt's logs: an offset in each, in an order that the plan fixes."""
+"""A place in an attempt's logs: an offset in each, in the order of `Job.log_names`."""
 
 import re
 
 from jobs.errors import invalid
-from jobs.planning.plan import Plan
 
 Place = tuple[int, ...]
 NUMBERS = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,15})*")
-
-
-def log_names(plan: Plan) -> list[str]:
-    launchers = [f"launcher-{node}" for node in range(plan.nodes)]
-    return [*(task.name for task in plan.tasks), *launchers, "scheduler"]
 
 
 def write_place(place: Place) -> str:

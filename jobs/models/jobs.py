@@ -151,6 +151,13 @@ class Job(models.Model):
         return self.current
 
     @property
+    def log_names(self) -> list[str]:
+        """The logs that each attempt can have."""
+        launchers = [f"launcher-{node}" for node in range(self.plan.nodes)]
+        tasks = [task.name for task in self.plan.tasks]
+        return [*tasks, *launchers, *self.cluster.scheduler.log_names]
+
+    @property
     def is_active(self) -> bool:
         return self.state in ACTIVE
 

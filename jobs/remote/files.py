@@ -1,6 +1,6 @@
 """Lists, reads, packs and deletes inside one run folder. It runs on the login node.
 
-Its argument is a JSON request. It prints one line of JSON and then, for a file or an archive,
+It reads a line of JSON, and prints one. For a file or an archive there then follow
 as many bytes as that line's `length` says. Each step down a path is opened relative to the last
 and refuses a link, so not even a script that swaps a folder for a link can lead it outside.
 """
@@ -8,6 +8,7 @@ and refuses a link, so not even a script that swaps a folder for a link can lead
 import errno
 import json
 import os
+import re
 import stat
 import sys
 import tarfile
@@ -91,7 +92,8 @@ class RunFolder:
                     yield from self.walk(folder, [*path, name])
 
     def names(self, folder: int, path: List[str]) -> List[str]:
-        return sorted(name for name in os.listdir(folder) if not self.hides([*path, name]))
+        names = (name for name in os.listdir(folder) if not self.hides([*path, name]))
+        return sorted(names, key=natural_order)
 
     def hides(self, path: List[str]) -> bool:
         # Some file systems ignore case.
@@ -172,6 +174,11 @@ def describe(name: str, found: os.stat_result) -> Json:
     return {"name": text, "kind": kind, "size": size, "modified": found.st_mtime}
 
 
+def natural_order(name: str) -> Tuple[str, str]:
+    """So that ckpt-9 comes before ckpt-10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name.lower()), name
+
+
 def kind_of(found: os.stat_result) -> str:
     return KINDS.get(stat.S_IFMT(found.st_mode), "other")
 
@@ -225,4 +232,4 @@ def serve(request: Json, out: BinaryIO) -> None:
 
 
 if __name__ == "__main__":
-    serve(json.loads(sys.argv[1]), sys.stdout.buffer)
+    serve(json.loads(sys.stdin.buffer.readline()), sys.stdout.buffer)

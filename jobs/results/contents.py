@@ -2,6 +2,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
+from asgiref.sync import async_to_sync
+
 PIECE = 512 * 1024
 
 
@@ -17,10 +19,33 @@ class Contents(NamedTuple):
     length: int
     size: int
 
+    def read(self) -> bytes:
+        """All of it at once, so only for what is known to be short."""
+
+        async def pieces() -> list[bytes]:
+            return [piece async for piece in self.body]
+
+        return b"".join(async_to_sync(pieces)())
+
 
 def local_contents(read: Callable[[int, int], bytes], size: int, wanted: slice | None) -> Contents:
     start, end, _ = (wanted or slice(None)).indices(size)
     return Contents(_pieces(read, start, end), start, max(end - start, 0), size)
+
+
+def text_contents(text: str) -> Contents:
+    data = text.encode()
+    return local_contents(lambda start, end: data[start:end], len(data), None)
+
+
+def joined(parts: list[Contents]) -> Contents:
+    async def body() -> AsyncIterator[bytes]:
+        for part in parts:
+            async for piece in part.body:
+                yield piece
+
+    length = sum(part.length for part in parts)
+    return Contents(body(), 0, length, length)
 
 
 async def _pieces(read: Callable[[int, int], bytes], start: int, end: int) -> AsyncIterator[bytes]:

@@ -101,6 +101,8 @@ class Scheduler(ABC):
     options_type: ClassVar[type[Options]] = Options
     # All of a job's nodes are the login host itself.
     single_host: ClassVar[bool] = False
+    # The files in an attempt's logs/ that hold its own output, without ".log".
+    log_names: ClassVar[tuple[str, ...]] = ("scheduler",)
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         self.options = self.options_type.model_validate(options or {})

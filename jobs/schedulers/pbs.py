@@ -49,6 +49,7 @@ class PbsOptions(ResourceOptions):
 
 class Pbs(Scheduler):
     program = "qsub"
+    log_names = ("scheduler", "pbs")
     options: PbsOptions
     # Turns job ids into their full records.
     describe: ClassVar[str]

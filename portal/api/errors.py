@@ -9,6 +9,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from jobs.errors import Forbidden, Invalid, NotFound, Problem
 from jobs.planning.messages import message_of
+from jobs.results.contents import Unavailable
 
 REFUSALS = frozenset({401, 403, 404, 422})
 
@@ -33,6 +34,8 @@ def answer(request: HttpRequest, error: Exception | type[Exception]) -> JsonResp
             return refusal(422, [Problem("", "The request's body is not valid JSON.")])
         case HttpError():
             return refusal(error.status_code, [Problem("", str(error))])
+        case Unavailable():
+            return refusal(503, [Problem("", str(error))])
         case Forbidden():
             return refusal(403, [Problem("", str(error))])
     return refusal(404, [Problem("", str(error) or "There is no such thing.")])
@@ -46,5 +49,5 @@ def _field(location: tuple[str | int, ...]) -> str:
 
 def install(api: NinjaAPI) -> None:
     kinds = (Invalid, NotFound, Forbidden, Http404, ValidationError, AuthenticationError, HttpError)
-    for kind in kinds:
+    for kind in (*kinds, Unavailable):
         api.add_exception_handler(kind, answer)

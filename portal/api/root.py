@@ -6,7 +6,9 @@ from portal.api.auth import Session, Token
 ROUTERS: list[str] = [
     # One module a line.
     "jobs",
+    "results",
     "scripts",
+    "stream",
 ]
 
 api = NinjaAPI(title="Muster", version="1", auth=[Token(), Session()], docs_url=None)

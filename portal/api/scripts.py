@@ -1,22 +1,19 @@
-import asyncio
-from collections.abc import AsyncIterator
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
+from django.http import HttpResponseBase
 from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
 
 from jobs import access
-from jobs.errors import NotFound
 from jobs.models import ScriptVersion
+from jobs.results import records
 from jobs.uploads import library
 from jobs.uploads.facts import Finding, Option
 from jobs.uploads.intake import Upload
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Page
-from portal.downloads import BYTES, attachment
+from portal.downloads import BYTES, download
 from portal.requests import Request
-from portal.streams import Stream
 
 router = Router(tags=["scripts"])
 Files = File[list[UploadedFile] | None]
@@ -130,20 +127,12 @@ def upload_version(
     openapi_extra={"responses": {200: BYTES}},
     url_name="script_archive",
 )
-def download_version(request: Request, script_id: int, number: int) -> Stream:
+def download_version(request: Request, script_id: int, number: int) -> HttpResponseBase:
     """The version's files, as a tar.gz."""
     script = access.script_to_see(request.user, script_id)
     version = access.one(script.versions.filter(number=number))
-    if not version.digest:
-        raise NotFound("This code is on the cluster, and the portal has no copy.")
     name = f"{script.name.replace('/', '-')}-v{number}.tar.gz"
-    return attachment(_chunks(version.archive), name, version.archive.stat().st_size)
-
-
-async def _chunks(path: Path) -> AsyncIterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := await asyncio.to_thread(file.read, 1024**2):
-            yield chunk
+    return download(records.code(version), name, "application/gzip")
 
 
 def _with_files(version: ScriptVersion) -> dict[str, Any]:

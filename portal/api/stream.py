@@ -11,10 +11,10 @@ from django.utils import timezone
 from ninja import Header, Router
 
 from jobs import access
-from jobs.logs.places import Place, log_names, read_place, write_place
+from jobs.logs.places import Place, read_place, write_place
 from jobs.logs.tail import Tail
 from jobs.models import Attempt, Job
-from portal.api.errors import Errors
+from portal.api.errors import REFUSALS, Errors
 from portal.requests import Request
 from portal.streams import Stream, event
 from portal.watch import News, watch
@@ -27,7 +27,7 @@ EVENTS = {"description": "Events", "content": {"text/event-stream": {}}}
 
 @router.get(
     "/jobs/{int:job_id}/stream",
-    response={200: None, frozenset({401, 404, 422}): Errors},
+    response={200: None, REFUSALS: Errors},
     openapi_extra={"responses": {200: EVENTS}},
 )
 def stream(
@@ -43,7 +43,7 @@ def stream(
     """
     job = access.job_to_see(request.user, job_id)
     if last_event_id:
-        number, *place = read_place(last_event_id, 1 + len(log_names(job.plan)), "Last-Event-ID")
+        number, *place = read_place(last_event_id, 1 + len(job.log_names), "Last-Event-ID")
         return watch(request, job, Reporter(access.attempt_of(job, number), tuple(place)))
     reporter = Reporter(job.attempt)
     if start == "end":
@@ -72,7 +72,7 @@ class Reporter:
 
     def _begin(self, attempt: Attempt, place: Place | None = None) -> None:
         self._number = attempt.number
-        self.tail = Tail(attempt.logs, log_names(attempt.job.plan), place)
+        self.tail = Tail(attempt.logs, attempt.job.log_names, place)
 
     def _attempt_is_over(self, job: Job) -> bool:
         latest, waited = job.attempt, timezone.now() - LAST_LINES_WAIT
@@ -83,7 +83,9 @@ class Reporter:
     def _log_events(self, complete: bool) -> Iterator[bytes]:
         for piece in self.tail.read(complete):
             if piece.text is None:
-                yield self._event("gap", {"task": piece.log, "start": piece.start, "end": piece.end})
+                yield self._event(
+                    "gap", {"task": piece.log, "start": piece.start, "end": piece.end}
+                )
             else:
                 yield self._event("log", {"task": piece.log, "text": piece.text})
 

@@ -1,0 +1,103 @@
+"""A job's run folder, as the web process reaches it: by asking a worker, and waiting."""
+
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from django.db import connection as database
+
+from jobs import dispatch, wakeups, workers
+from jobs.errors import Forbidden, NotFound, invalid
+from jobs.models import FINAL, Job, User
+from jobs.results.contents import Contents, Unavailable
+from jobs.results.messages import MOST_ITEMS, Ask, Item, Reply
+from jobs.results.spool import PICKUP_SECONDS, Spool
+
+# It holds the values of the job's variables, as does any draft of it.
+OWNERS_ONLY = ["attempts/*/*plan.json*"]
+
+
+class Listing(NamedTuple):
+    items: list[Item]
+    total: int
+
+
+def get(
+    job: Job,
+    user: User | None,
+    path: str,
+    wanted: slice | None = None,
+    offset: int = 0,
+    limit: int = MOST_ITEMS,
+) -> Listing | Contents:
+    """A page of a folder's listing, or the wanted bytes of a file."""
+    span = {"start": wanted.start, "end": wanted.stop} if wanted else {}
+    reply, spool = _ask(job, user, "get", path, offset=offset, limit=limit, **span)
+    if reply.kind == "folder":
+        return Listing(reply.items, reply.count)
+    return Contents(spool.body(reply.length), reply.start, reply.length, reply.size)
+
+
+def archive(job: Job, user: User, path: str) -> Contents:
+    reply, spool = _ask(job, user, "archive", path, name=name_of(job, path))
+    return Contents(spool.body(reply.length), 0, reply.length, reply.length)
+
+
+def name_of(job: Job, path: str) -> str:
+    return PurePosixPath(path).name or f"job-{job.pk}"
+
+
+def can_delete(job: Job) -> bool:
+    return not job.is_active and (job.attempt.logs_complete or not job.attempt.is_followed)
+
+
+def delete(job: Job, user: User, path: str) -> None:
+    """Delete a file or a folder or, with an empty path, the whole run folder."""
+    if not can_delete(job):
+        raise invalid("", "Files can be deleted once the job has ended and its logs are copied.")
+    path = path.strip("/")
+    _ask(job, user, "delete", path)
+    if not path:
+        Job.objects.filter(pk=job.pk, state__in=FINAL).update(files_deleted=True)
+    message = f"Deleted {path or 'its run folder'} on the cluster."
+    job.events.create(attempt_number=job.attempt.number, message=message, by=user)
+    wakeups.publish(wakeups.job_topic(job.pk))
+
+
+def _ask(
+    job: Job, user: User | None, action: str, path: str, **more: object
+) -> tuple[Reply, Spool]:
+    _check(job, path)
+    hidden = [] if user and user.pk == job.owner_id else OWNERS_ONLY
+    ask = {"action": action, "folder": job.run_folder, "path": path, "hidden": hidden, **more}
+    spool = Spool.holding(Ask.model_validate(ask).model_dump_json())
+    dispatch.send(
+        "fetch_results", job.account_id, spool.name, account=job.account, expires=PICKUP_SECONDS
+    )
+    database.close()  # The wait may be long, and PostgreSQL's connections are few.
+    reply = Reply.model_validate_json(spool.reply())
+    if not reply.length:
+        spool.remove()
+    _raise_refusal(job, path, reply)
+    return reply, spool
+
+
+def _check(job: Job, path: str) -> None:
+    if job.files_deleted:
+        raise NotFound("This job's files have been deleted.")
+    if not job.run_folder:
+        raise NotFound("This job has no folder on the cluster yet.")
+    if "\0" in path or len(path) > 4096 or {".", ".."} & set(path.split("/")):
+        raise NotFound("There is no such file in the run folder.")
+    if not workers.seat_for(job.account, workers.alive()):
+        raise Unavailable(f"No worker is running, so Muster cannot reach {job.cluster}.")
+
+
+def _raise_refusal(job: Job, path: str, reply: Reply) -> None:
+    if reply.kind == "missing" and path.strip("/"):
+        raise NotFound(f"There is no {path} in the run folder.")
+    if reply.kind == "missing":
+        raise NotFound(f"The run folder is not on {job.cluster}. Was it purged?")
+    if reply.kind == "refused":
+        raise Forbidden(f"{path or 'The run folder'}: {reply.message}")
+    if reply.kind == "unavailable":
+        raise Unavailable(f"Muster cannot reach {job.cluster}. {reply.message}")

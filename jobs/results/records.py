@@ -1,0 +1,61 @@
+"""What the portal itself keeps of a job, which outlasts the run folder."""
+
+from jobs import access
+from jobs.errors import Forbidden, NotFound
+from jobs.logs.store import Copy
+from jobs.models import Attempt, Job, ScriptVersion, User
+from jobs.planning.plan import Plan
+from jobs.results import folder
+from jobs.results.contents import Contents, Unavailable, joined, local_contents, text_contents
+
+
+def plan_as_seen_by(job: Job, user: User) -> Plan:
+    return job.plan.model_copy(update={"env": access.env_shown_to(user, job)})
+
+
+def code(version: ScriptVersion) -> Contents:
+    if not version.digest:
+        raise NotFound("This code is on the cluster, and the portal has no copy.")
+
+    def read(start: int, end: int) -> bytes:
+        with version.archive.open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    return local_contents(read, version.archive.stat().st_size, None)
+
+
+def log(attempt: Attempt, name: str, wanted: slice | None) -> Contents:
+    """From the portal's copy if it has those bytes, or else from the cluster."""
+    copy = _copy(attempt, name)
+    start, end, _ = (wanted or slice(None)).indices(size := copy.size)
+    if not any(gap.start < end and start < gap.end for gap in copy.gaps):
+        return local_contents(copy.read, size, wanted)
+    try:
+        found = folder.get(attempt.job, None, f"attempts/{attempt.number}/logs/{name}.log", wanted)
+        if isinstance(found, Contents):
+            return found
+        raise NotFound("It is a folder now.")
+    except (NotFound, Forbidden, Unavailable) as error:
+        message = f"Muster kept only this log's start and end, and cannot get the rest. {error}"
+        raise type(error)(message) from None
+
+
+def kept_log(attempt: Attempt, name: str) -> Contents:
+    """All that the portal has, with a line in place of each gap."""
+    copy = _copy(attempt, name)
+    parts: list[Contents] = []
+    reached = 0
+    for start, end in copy.held:
+        if start > reached:
+            note = f"\n[Muster did not keep the next {start - reached:,} bytes.]\n"
+            parts.append(text_contents(note))
+        parts.append(local_contents(copy.read, end, slice(start, end)))
+        reached = end
+    return joined(parts)
+
+
+def _copy(attempt: Attempt, name: str) -> Copy:
+    if name not in attempt.job.log_names:
+        raise NotFound("This job has no such task.")
+    return attempt.logs.log(name)

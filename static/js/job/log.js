@@ -1,0 +1,96 @@
+// The log tab: its tools, and the address that says what it shows.
+import { Viewer } from "./viewer.js";
+
+const TYPING_MS = 250;
+const byId = (id) => document.getElementById(id);
+const card = byId("log");
+const form = card.querySelector("form");
+const empty = card.querySelector(".log-empty");
+const viewer = new Viewer(card.querySelector(".log-scroller"), card.dataset.windows, describe);
+
+const address = new URLSearchParams(location.search);
+const opening = JSON.parse(byId("log-window").textContent);
+// An earlier attempt stays in view. The latest gives way to the next.
+const pinned = opening.attempt < byId("job-head").dataset.attempt;
+let attempt = opening.attempt;
+let typing = null;
+
+const chosen = () => ({ attempt, log: form.log.value, q: form.q.value });
+
+function open(at) {
+  clearTimeout(typing);
+  const view = chosen();
+  const query = new URLSearchParams(Object.entries({ ...view, attempt: pinned && attempt }).filter(([, value]) => value));
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
+  viewer.open(view, at);
+}
+
+function searchStatus({ element, atStart }) {
+  const count = element.querySelectorAll(".line:not(.gap)").length;
+  const found = `${count.toLocaleString()}${atStart && viewer.attached ? "" : "+"} matching line${count === 1 ? "" : "s"}`;
+  return viewer.loading ? `Searching… ${found}` : found;
+}
+
+function describe() {
+  const { sheet } = viewer;
+  const { q } = sheet.view;
+  const status = q ? searchStatus(sheet) : "";
+  if (byId("log-status").textContent !== status) byId("log-status").textContent = status;
+  byId("log-end").hidden = viewer.following || (viewer.attached && viewer.scroller.scrollHeight <= viewer.scroller.clientHeight);
+  empty.hidden = sheet.element.childElementCount > 0 || viewer.loading;
+  const nothing = "awaitsNews" in byId("job-head").dataset ? "No output yet. Lines appear here as they are written." : "There is no output.";
+  empty.textContent = q ? "No line matches." : nothing;
+}
+
+function showTimes(shown) {
+  card.classList.toggle("with-times", shown);
+  byId("log-times").ariaPressed = shown;
+  localStorage.setItem("log-times", shown);
+}
+
+form.log.addEventListener("change", () => open());
+form.q.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(open, TYPING_MS);
+});
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  open();
+});
+byId("log-start").addEventListener("click", () => open("start"));
+byId("log-end").addEventListener("click", () => viewer.goToEnd());
+byId("log-times").addEventListener("click", () => viewer.keepingPlace(() => showTimes(!card.classList.contains("with-times"))));
+
+card.addEventListener("click", (event) => {
+  const link = event.target.closest(".line-link");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  card.querySelector(".linked")?.classList.remove("linked");
+  link.parentElement.classList.add("linked");
+  if (form.q.value) {
+    form.q.value = "";
+    open(new URL(link.href).searchParams.get("at"));
+  }
+  history.replaceState(null, "", link.href);
+});
+
+document.addEventListener("click", ({ target }) => {
+  const name = target.closest("#job-side [data-task]")?.dataset.task;
+  if (!name) return;
+  form.log.value = form.log.value === name ? "" : name;
+  open();
+});
+
+document.body.addEventListener("job:changed", ({ detail }) => {
+  describe();
+  if (pinned || Number(detail.attempt) === attempt) return;
+  attempt = Number(detail.attempt);
+  for (const link of card.querySelectorAll("[data-download]")) link.search = `attempt=${attempt}`;
+  open();
+});
+
+card.style.setProperty("--name-width", `${Math.max(...[...form.log.options].map(({ value }) => value.length))}ch`);
+showTimes(localStorage.getItem("log-times") === "true");
+// A browser may restore an earlier choice into the form, but the opening lines are the address's.
+form.reset();
+viewer.show(opening, chosen(), address.get("at"));

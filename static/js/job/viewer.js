@@ -1,0 +1,150 @@
+// Moves the sheet over the log: it follows the end, stays put while the reader is elsewhere, and
+// fetches more as they near either edge.
+import { follow } from "./live.js";
+import { Sheet } from "./sheet.js";
+
+const NEAR_PX = 800;
+const AT_END_PX = 4;
+const RETRY_MS = 2000;
+
+export class Viewer {
+  /** The sheet reaches the log's end, and the stream extends it. */
+  attached = false;
+  following = false;
+  #request = null;
+  #top = 0;
+
+  constructor(scroller, url, onChange) {
+    Object.assign(this, { scroller, url, onChange });
+    scroller.addEventListener("scroll", () => this.#settle(), { passive: true });
+    new ResizeObserver(() => this.sheet && this.keepingPlace(() => {})).observe(scroller);
+  }
+
+  get loading() {
+    return this.#request !== null;
+  }
+
+  /** `view` is {attempt, log, q}. `at` is "start", a line's address, or empty for the end. */
+  open(view, at = "") {
+    this.#attach(false);
+    this.#fetch({ ...view, at }, (opening) => this.show(opening, view, at));
+  }
+
+  show(opening, view, at) {
+    this.sheet = new Sheet(this.scroller.firstElementChild, opening, { ...view, attempt: opening.attempt });
+    this.scroller.classList.toggle("merged", opening.logs.length > 1);
+    const linked = opening.linked && this.sheet.find(...opening.linked);
+    linked?.classList.add("linked");
+    this.following = !linked && at !== "start";
+    this.#scrollTo(linked ? linked.offsetTop - this.scroller.clientHeight / 3 : this.following ? 1e9 : 0);
+    this.#attach(opening.exhausted, opening.live);
+    this.#settle();
+  }
+
+  goToEnd() {
+    if (!this.attached) return this.open(this.sheet.view);
+    this.following = true;
+    this.#scrollTo(1e9);
+    this.#settle();
+  }
+
+  query() {
+    return new URLSearchParams({ ...this.sheet.view, after: this.sheet.end.join(".") });
+  }
+
+  onRows(batch) {
+    this.keepingPlace((sheet) => {
+      if (!this.following && (sheet.fullness >= 1 || !sheet.continues(batch))) return this.#attach(false);
+      if (sheet.continues(batch)) sheet.append(batch);
+      else sheet.replace(batch);
+      if (this.following) sheet.trimStart();
+    });
+  }
+
+  #attach(attached, live = false) {
+    if (!attached && !this.attached) return;
+    this.attached = attached;
+    follow(attached ? this : null, live);
+  }
+
+  get #below() {
+    return this.scroller.scrollHeight - this.scroller.scrollTop - this.scroller.clientHeight;
+  }
+
+  #scrollTo(top) {
+    this.scroller.scrollTop = top;
+    this.#top = this.scroller.scrollTop;
+  }
+
+  // Scroll events come a frame late, so this is also asked before each change.
+  #noteScrolling() {
+    const moved = this.scroller.scrollTop - this.#top;
+    if (moved < 0 && this.#below > AT_END_PX) this.following = false;
+    if (moved > 0 && this.#below <= AT_END_PX && this.attached) this.following = true;
+    this.#top = this.scroller.scrollTop;
+  }
+
+  keepingPlace(edit) {
+    this.#noteScrolling();
+    const anchor = this.following ? null : this.#firstInSight();
+    const was = anchor?.offsetTop;
+    edit(this.sheet);
+    if (this.following) this.#scrollTo(1e9);
+    else if (anchor?.isConnected && anchor.offsetTop !== was) this.#scrollTo(this.#top + anchor.offsetTop - was);
+    this.#settle();
+  }
+
+  #firstInSight() {
+    return [...this.sheet.element.children].find((row) => row.offsetTop + row.offsetHeight > this.#top);
+  }
+
+  #settle() {
+    this.#noteScrolling();
+    if (!this.loading) this.#fill();
+    this.onChange();
+  }
+
+  #fill() {
+    const { sheet } = this;
+    // A search goes on to the start by itself, so that its count is of the whole log.
+    const wantsEarlier = this.#top < NEAR_PX || (sheet.view.q && sheet.fullness < 0.5);
+    if (!this.attached && this.#below < NEAR_PX) this.#later();
+    else if (!sheet.atStart && wantsEarlier) this.#earlier();
+  }
+
+  #earlier() {
+    const before = this.sheet.start.join(".");
+    this.#fetch({ ...this.sheet.view, before }, (batch) =>
+      this.keepingPlace((sheet) => {
+        if (sheet.start.join(".") !== before) return; // the stream moved the sheet meanwhile
+        sheet.prepend(batch);
+        if (!this.following && sheet.trimEnd()) this.#attach(false);
+      }),
+    );
+  }
+
+  #later() {
+    this.#fetch(this.query(), (batch) =>
+      this.keepingPlace((sheet) => {
+        sheet.append(batch);
+        sheet.trimStart();
+        this.#attach(batch.exhausted, batch.live);
+      }),
+    );
+  }
+
+  async #fetch(query, use) {
+    this.#request?.abort();
+    const { signal } = (this.#request = new AbortController());
+    while (!signal.aborted) {
+      const batch = await fetch(`${this.url}?${new URLSearchParams(query)}`, { signal })
+        .then((response) => (response.ok ? response.json() : null))
+        .catch(() => null);
+      if (batch && !signal.aborted) {
+        this.#request = null;
+        return use(batch);
+      }
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
+  }
+}
