@@ -10,6 +10,7 @@ from jobs.results import records
 from jobs.uploads import library
 from jobs.uploads.facts import Finding, Option
 from jobs.uploads.intake import Upload
+from jobs.uploads.project import Limits
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Page
 from portal.downloads import BYTES, download
@@ -82,6 +83,12 @@ def upload_script(
 def list_scripts(request: Request, page: Query[Page]) -> dict[str, Any]:
     """The examples, then the caller's own and their labs', newest first."""
     return page.of(library.latest_versions(access.scripts_visible_to(request.user)), _described)
+
+
+@router.get("/scripts/limits", response={200: Limits, REFUSALS: Errors})
+def get_limits(request: Request) -> Limits:
+    """The most that an upload may be, unpack to and hold."""
+    return library.limits()
 
 
 @router.get("/scripts/{int:script_id}", response={200: ScriptWithFiles, REFUSALS: Errors})

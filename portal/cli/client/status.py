@@ -1,0 +1,51 @@
+"""muster status and muster cancel"""
+
+import argparse
+from typing import Any
+from urllib.parse import urlencode
+
+from portal.cli.client.connection import Portal
+from portal.cli.client.terminal import outcome_of, print_json, print_table, say
+
+
+def add_status_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=int, nargs="?", help="without one, the latest jobs are listed")
+    parser.add_argument("--state", help="list only these, such as running")
+    parser.add_argument("--limit", type=int, default=20, metavar="N", help="20 by default")
+
+
+def status(portal: Portal, options: argparse.Namespace) -> int:
+    if options.job is None:
+        filters = {"limit": options.limit} | ({"state": options.state} if options.state else {})
+        found, show = portal.get(f"/jobs?{urlencode(filters)}"), _show_list
+    else:
+        found, show = portal.get(f"/jobs/{options.job}"), _show_job
+    (print_json if options.json else show)(found)
+    return 0
+
+
+def add_cancel_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("jobs", type=int, nargs="+", metavar="job")
+
+
+def cancel(portal: Portal, options: argparse.Namespace) -> int:
+    for job_id in options.jobs:
+        job = portal.post(f"/jobs/{job_id}/cancel")
+        print_json(job) if options.json else print(outcome_of(job))
+    return 0
+
+
+def _show_list(listing: dict[str, Any]) -> None:
+    columns = ("id", "state", "owner", "cluster", "name")
+    rows = ([job[column] for column in columns] for job in listing["items"])
+    print_table([column.upper() for column in columns], rows)
+    if (more := listing["count"] - len(listing["items"])) > 0:
+        say(f"There are {more:,} more. --limit shows them.")
+
+
+def _show_job(job: dict[str, Any]) -> None:
+    print(outcome_of(job), *(f"Warning: {warning}" for warning in job["warnings"]), "", sep="\n")
+    tasks = ((task["name"], task["host"], task["gpus"], task["exit_code"]) for task in job["tasks"])
+    print_table(["TASK", "HOST", "GPUS", "EXIT"], tasks)
+    if job["gpu_hours"] is not None:
+        print(f"\nCharged {job['gpu_hours']:.2f} GPU-hours.")

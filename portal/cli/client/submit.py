@@ -1,0 +1,211 @@
+"""muster submit"""
+
+import argparse
+import json
+import secrets
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from jobs.planning import values
+from jobs.planning.modes import Mode
+from portal.cli.client.connection import Failure, Portal
+from portal.cli.client.logs import Printer, follow
+from portal.cli.client.terminal import outcome_of, print_json, print_table, say
+
+
+def _typed(read: Callable[[str], object]) -> Callable[[str], object]:
+    def convert(text: str) -> object:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _flag_names(text: str) -> dict[str, str]:
+    names = [name.strip().lstrip("-") for name in text.split(",")]
+    roles = ("job_name", "task_index", "ps_hosts", "worker_hosts")
+    if len(names) != len(roles):
+        raise ValueError(f"Give four names, in the order {','.join(roles)}. Any may be empty.")
+    return {role: name and f"--{name}" for role, name in zip(roles, names, strict=True)}
+
+
+COUNT = {"type": int, "metavar": "N"}
+SWITCH = {"action": argparse.BooleanOptionalAction}
+# Each JobSpec field, with its flags, its help and how it is read.
+FIELDS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "cluster": ("--cluster", "needed if you have several", {}),
+    "lab": ("--lab", "needed if you are in several", {}),
+    "environment": ("--environment", "needed if the cluster has several", {}),
+    "name": ("--name", "the job's name", {}),
+    "mode": ("--mode", "by default, what suits the script", {"choices": list(map(str, Mode))}),
+    "nodes": ("--nodes", "1 by default", COUNT),
+    "gpus_per_node": ("--gpus", "GPUs on each node", COUNT),
+    "workers_per_node": ("--workers-per-node", "they split a node's GPUs", COUNT),
+    "ps": ("--ps", "parameter servers", COUNT),
+    "walltime_minutes": (
+        "--walltime --time",
+        "such as 90m, 2h or 1-00:00:00",
+        {"type": _typed(values.parse_minutes), "metavar": "TIME"},
+    ),
+    "cpus_per_node": ("--cpus", "CPUs on each node", COUNT),
+    "memory_mb": (
+        "--memory --mem",
+        "on each node, such as 16G",
+        {"type": _typed(values.parse_megabytes), "metavar": "SIZE"},
+    ),
+    "queue": ("--queue --partition", "the scheduler's queue", {}),
+    "charge_account": ("--account", "the scheduler's charge account", {"metavar": "ACCOUNT"}),
+    "qos": ("--qos", "Slurm's quality of service", {}),
+    "gpu_type": ("--gpu-type", "such as a100", {"metavar": "TYPE"}),
+    "exclusive": ("--exclusive", "share no node with other jobs", SWITCH),
+    "directives": (
+        "--directive",
+        "as in --directive=-Cib",
+        {"action": "append", "metavar": "LINE"},
+    ),
+    "data_path": ("--data", "a cluster folder to link into the project", {"metavar": "PATH"}),
+    "data_name": ("--data-name", "that link's name; data by default", {"metavar": "NAME"}),
+    "role_flags": ("--role-flags", "pass --job_name, --task_index and the hosts", SWITCH),
+    "flag_names": (
+        "--flag-names",
+        "their names, as in role,task_id,ps_hosts,worker_hosts",
+        {"type": _typed(_flag_names), "metavar": "NAMES"},
+    ),
+    "chief": ("--chief", "between-graph: the first worker is a chief", SWITCH),
+    "evaluator": ("--evaluator", "add an evaluator task", SWITCH),
+    "own_servers": ("--own-servers", "run the script on every role", SWITCH),
+    "wait_for_all": ("--wait-for-all", "between-graph: never stop a slow worker", SWITCH),
+    "legacy_keras": ("--legacy-keras", "make tf.keras mean tf-keras", SWITCH),
+    "unset_proxies": ("--unset-proxies", "remove proxy variables from the tasks", SWITCH),
+    "auto_resume": ("--auto-resume", "resume by itself up to N times", COUNT),
+    "script_version": ("--script-version", "with --script; the latest by default", COUNT),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] PATH [PATH ...] [-- the script's arguments]"
+    add = parser.add_argument
+    add(
+        "paths", nargs="*", type=Path, metavar="PATH", help="a script, archive or folder, then more"
+    )
+    add("--entry", help="the file to run, in a folder or an archive")
+    add("--on-cluster", metavar="PATH", help="run code that is already on the cluster")
+    add("--script", type=int, metavar="ID", help="run a script that the portal already has")
+    add("-f", "--follow", action="store_true", help="show the logs; exit 0 only on success")
+    add("--dry-run", action="store_true", help="show what would run, and store nothing")
+    add("--key", help="submitting again with the same key gives the same job")
+    variables = _typed(values.parse_variables)
+    add("--env", type=variables, action="append", metavar="NAME=VALUE", help="set for every task")
+    for field, (flags, help_, how) in FIELDS.items():
+        add(*flags.split(), dest=field, help=help_, **how)
+    _split_at_double_dash(parser)
+
+
+def _split_at_double_dash(parser: argparse.ArgumentParser) -> None:
+    """argparse cannot tell positional arguments before `--` from those after it."""
+    parse = parser.parse_known_args
+
+    def parse_both(words: list[str], namespace: Any = None) -> tuple[argparse.Namespace, list[str]]:
+        end = words.index("--") if "--" in words else len(words)
+        options, unknown = parse(words[:end], namespace)
+        if unknown:
+            parser.error(f"{unknown[0]} is not understood here. A script's arguments go after --.")
+        options.args = words[end + 1 :]
+        return options, []
+
+    parser.parse_known_args = parse_both  # type: ignore[method-assign,assignment]
+
+
+def run(portal: Portal, options: argparse.Namespace) -> int:
+    if sum(map(bool, (options.paths, options.on_cluster, options.script))) != 1:
+        raise Failure("Give one of these: a file or folder, --on-cluster PATH, or --script ID.")
+    if options.dry_run:
+        return _preview(portal, options)
+    spec = _spec_for(_script(portal, options), options)
+    key = json.dumps(options.key)[1:-1] if options.key else secrets.token_hex(16)
+    job = portal.post("/jobs", spec, {"Idempotency-Key": key})
+    say(f"Submitted job {job['id']}: {portal.url}/jobs/{job['id']}/")
+    _warn(job["warnings"])
+    if options.follow:
+        return _see_through(portal, job, options.json)
+    print_json(job) if options.json else print(job["id"])
+    return 0
+
+
+def _asked(options: argparse.Namespace) -> dict[str, Any]:
+    asked = {field: value for field in FIELDS if (value := getattr(options, field)) is not None}
+    if options.flag_names:
+        asked.setdefault("role_flags", True)
+    if options.args:
+        asked["args"] = options.args
+    if options.script and options.entry:
+        asked["entry"] = options.entry
+    env = {name: value for given in options.env or [] for name, value in given.items()}
+    return {"cluster": "", "env": env, **asked}
+
+
+def _script(portal: Portal, options: argparse.Namespace) -> Any:
+    if options.script:
+        return portal.get(f"/scripts/{options.script}")
+    return _upload(portal, "/scripts", options)
+
+
+def _upload(portal: Portal, route: str, options: argparse.Namespace, **fields: str) -> Any:
+    # Only an upload needs the parser and the archivers.
+    from portal.cli.client.sending import origin_of, send_code
+
+    if options.entry:
+        fields["entry"] = options.entry
+    if options.on_cluster:
+        fields |= {"cluster_path": options.on_cluster, "origin": origin_of(options.on_cluster)}
+    return send_code(portal, route, options.paths, fields)
+
+
+def _spec_for(script: dict[str, Any], options: argparse.Namespace) -> dict[str, Any]:
+    if not options.mode:
+        say(f"Running {script['entry']} in {script['suggested_mode']} mode. --mode overrides it.")
+    suggested = {} if options.mode else script["suggested"]
+    return {
+        "script": script["id"],
+        "script_version": script["version"],
+        **suggested,
+        **_asked(options),
+    }
+
+
+def _preview(portal: Portal, options: argparse.Namespace) -> int:
+    if options.script:
+        preview = portal.post("/jobs/preview", _spec_for(_script(portal, options), options))
+    else:
+        preview = _upload(portal, "/scripts/preview", options, job=json.dumps(_asked(options)))
+    if options.json:
+        print_json(preview)
+        return 0
+    plan = preview["plan"]
+    limit = values.format_minutes(plan["walltime_minutes"])
+    print(f"{plan['entry']} in {plan['mode']} mode: up to {limit}", end=" ")
+    print(f"and {preview['gpu_hours']:g} GPU-hours\n")
+    tasks = ((task["name"], task["node"], task["gpus"], task["runs"]) for task in plan["tasks"])
+    print_table(["TASK", "NODE", "GPUS", "RUNS"], tasks)
+    print(f"\n{preview['batch_script']}", flush=True)
+    _warn([warning["message"] for warning in preview["warnings"]])
+    say("This was a dry run. Nothing was submitted or stored.")
+    return 0
+
+
+def _see_through(portal: Portal, job: dict[str, Any], as_json: bool) -> int:
+    tasks = [task["name"] for task in job["tasks"]]
+    follow(portal, job["id"], Printer(tasks, sys.stderr if as_json else sys.stdout))
+    ended = portal.get(f"/jobs/{job['id']}")
+    _warn([warning for warning in ended["warnings"] if warning not in job["warnings"]])
+    print_json(ended) if as_json else say(outcome_of(ended))
+    return 0 if ended["state"] == "succeeded" else 1
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
