@@ -35,7 +35,7 @@ def test_only_the_evaluator_is_told_of_the_evaluator():
 
 
 def test_a_stock_server_gets_none_of_the_scripts_arguments():
-    assert told("ps-0", args=["--epochs", "5"])[0] == ["python", "../launcher/server.py"]
+    assert told("ps-0", args=["--epochs", "5"])[0] == ["python", "RUN_FOLDER/launcher/server.py"]
 
 
 def test_role_flags_can_be_renamed_or_left_out():

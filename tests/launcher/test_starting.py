@@ -48,6 +48,14 @@ def test_the_launchers_modules_and_the_users_do_not_shadow_each_other(attempt):
     assert job.log("worker-0") == "own roles\nown launcher\n"
 
 
+def test_stock_servers_start_for_a_project_that_lives_elsewhere(attempt, tmp_path):
+    job = attempt("await_files('never')", mode="in-graph")
+    (job.run / "code").symlink_to((job.run / "code").rename(tmp_path / "project"))
+    verdict = job.start().finish()
+    # This Python has no TensorFlow, so getting as far as the import is the proof.
+    assert "No module named 'tensorflow'" in job.log(verdict["task"])
+
+
 def test_a_set_up_that_fails_on_one_node_names_it_and_starts_no_task(attempt):
     setup = 'if [ "$NODE" = 1 ]; then\n  source "/gone/é/bin/activate"\nfi\nexport A=1'
     job = attempt("", {"runtime": runtime(setup=setup)}, **PAIR).start()

@@ -15,11 +15,11 @@ granted_gpus() {
     cat "$attempt/gpus-$node" 2>/dev/null || echo "${CUDA_VISIBLE_DEVICES-}"
 }
 
-# What a container must see: the run folder, and wherever the project's data link leads.
+# What a container must see: the run folder, and wherever the project and its data link lead.
 folders_to_bind() {
     local run_folder=${attempt%/attempts/*} link
     printf %s "$run_folder"
-    for link in "$run_folder"/code/*; do
+    for link in "$run_folder"/code "$run_folder"/code/*; do
         [[ -L $link && -e $link && $(readlink "$link") == /* ]] && printf ,%s "$(readlink "$link")"
     done
 }

@@ -7,7 +7,6 @@ from typing import Any, Dict, List, Mapping
 Json = Dict[str, Any]
 Addresses = Mapping[str, str]
 
-STOCK_SERVER = "../launcher/server.py"
 PROXIES = ("http_proxy", "https_proxy", "grpc_proxy", "all_proxy")
 
 
@@ -25,10 +24,12 @@ def tf_config(plan: Json, task: Json, addresses: Addresses) -> Json:
     return {"cluster": cluster, "task": {"type": task["role"], "index": task["index"]}}
 
 
-def command(plan: Json, task: Json, addresses: Addresses, python: str) -> List[str]:
+def command(
+    plan: Json, task: Json, addresses: Addresses, python: str, launcher: str = "RUN_FOLDER/launcher"
+) -> List[str]:
     """The task's command line, to be run in the project's root."""
     if task["runs"] == "server":
-        return [python, STOCK_SERVER]
+        return [python, launcher + "/server.py"]
     entry = "./" + plan["entry"] if plan["entry"].startswith("-") else plan["entry"]
     return [python, entry, *plan["args"], *_role_flags(plan, task, addresses)]
 

@@ -13,7 +13,7 @@ from . import roles
 from .folder import AttemptFolder, note
 from .output import Output
 
-GUARD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "guard.sh")
+LAUNCHER = os.path.dirname(os.path.abspath(__file__))
 
 
 class Task:
@@ -43,7 +43,9 @@ class Task:
 
     def start(self, restarts: int = 0) -> None:
         mark = os.urandom(12).hex()
-        command = roles.command(self._folder.plan, self.planned, self._addresses, sys.executable)
+        command = roles.command(
+            self._folder.plan, self.planned, self._addresses, sys.executable, LAUNCHER
+        )
         variables = {**self._variables(), "MUSTER_MARK": mark}
         self._guard = _start_guard(mark)
         self._process = subprocess.Popen(
@@ -120,7 +122,7 @@ class Task:
 
 def _start_guard(mark: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        ["/bin/sh", GUARD, mark],
+        ["/bin/sh", LAUNCHER + "/guard.sh", mark],
         env={"PATH": "/usr/bin:/bin"},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
