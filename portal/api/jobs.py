@@ -132,7 +132,10 @@ def submit_job(
 @router.post("/jobs/preview", response={200: PreviewOut, REFUSALS: Errors})
 def preview_job(request: Request, spec: JobSpec) -> PreviewOut:
     """Check and plan a job, without creating it."""
-    draft = lifecycle.draft(request.user, spec.model_dump())
+    return preview_of(lifecycle.draft(request.user, spec.model_dump()))
+
+
+def preview_of(draft: lifecycle.Draft) -> PreviewOut:
     return PreviewOut(
         spec=draft.spec.model_dump(mode="json"),
         plan=draft.plan.model_dump(mode="json"),

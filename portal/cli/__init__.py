@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from jobs.errors import Invalid
-from portal.cli import server
+from portal.cli import client, server
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -14,6 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     server.add_commands(commands)
+    client.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
         code: int | None = options.run(options)

@@ -55,9 +55,16 @@ def test_a_csh_file_for_grid_engine_fills_in_the_form(text):
 def test_a_slurm_file_gives_resources_environment_script_and_arguments():
     imported = read_batch_file(SLURM)
     assert imported.fields == {
-        "name": "2nd try", "nodes": 2, "workers_per_node": 2, "cpus_per_node": 8,
-        "gpus_per_node": 2, "gpu_type": "a100", "memory_mb": 16384, "queue": "gpu",
-        "walltime_minutes": 2160, "directives": ["-C ib"],
+        "name": "2nd try",
+        "nodes": 2,
+        "workers_per_node": 2,
+        "cpus_per_node": 8,
+        "gpus_per_node": 2,
+        "gpu_type": "a100",
+        "memory_mb": 16384,
+        "queue": "gpu",
+        "walltime_minutes": 2160,
+        "directives": ["-C ib"],
         "args": ["--lr", "0.01", "--tag", "a b", "--out", "runs/$SLURM_JOB_ID"],
     }
     assert (imported.python, imported.script) == ("python3", "src/train.py")
