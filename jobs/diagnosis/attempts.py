@@ -1,0 +1,37 @@
+"""From an attempt's rows and records to its diagnosis."""
+
+from dataclasses import asdict
+from typing import Any
+
+from jobs.diagnosis.case import Case, Exit
+from jobs.diagnosis.endings import explain
+from jobs.diagnosis.heartbeats import samples_in
+from jobs.models import Attempt, State
+
+
+def diagnose(attempt: Attempt, state: str, reason: str) -> dict[str, Any]:
+    ending = state if state in (State.TIMED_OUT, State.LOST) else reason
+    return asdict(explain(case_of(attempt), ending))
+
+
+def case_of(attempt: Attempt) -> Case:
+    job = attempt.job
+    began, finishes_at = (
+        attempt.records.get("started", {}).get("time"),
+        job.progress.get("finishes_at"),
+    )
+    return Case(
+        spec=job.spec,
+        plan=job.plan,
+        logs=attempt.logs,
+        verdict=attempt.verdict or {},
+        exits={
+            task.name: Exit(task.exit_code, attempt.records[f"task-{task.name}"].get("ended") or 0)
+            for task in attempt.tasks
+            if task.exit_code is not None
+        },
+        scheduler_reason=attempt.scheduler_reason,
+        samples=samples_in(attempt.heartbeats),
+        reached=job.progress.get("reached", ""),
+        minutes_needed=(finishes_at - began) / 60 if began and finishes_at else 0,
+    )

@@ -1,0 +1,80 @@
+"""What is known about an attempt that went wrong, and what is concluded from it."""
+
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from jobs.diagnosis.excerpt import Excerpt
+from jobs.diagnosis.heartbeats import Sample
+from jobs.diagnosis.tracebacks import Traceback
+from jobs.logs.store import AttemptLogs
+from jobs.planning.plan import Plan
+from jobs.planning.spec import JobSpec
+
+Changes = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a task ended by itself. A negative code is the signal that killed it."""
+
+    code: int
+    time: float = 0
+
+    @property
+    def signal(self) -> int:
+        # A shell or a container runtime between the supervisor and Python adds 128 instead.
+        return -self.code if self.code < 0 else self.code - 128 if 128 < self.code < 160 else 0
+
+
+@dataclass
+class Case:
+    spec: JobSpec
+    plan: Plan
+    logs: AttemptLogs
+    verdict: Mapping[str, Any] = field(default_factory=dict)
+    exits: Mapping[str, Exit] = field(default_factory=dict)
+    scheduler_reason: str = ""
+    samples: Sequence[Sample] = ()
+    # How far training had come, in words, and the time that all of it would take.
+    reached: str = ""
+    minutes_needed: float = 0
+    _excerpts: dict[str, Excerpt] = field(default_factory=dict, repr=False)
+
+    @property
+    def task_names(self) -> list[str]:
+        return [task.name for task in self.plan.tasks]
+
+    @property
+    def busy(self) -> bool:
+        return any(sample.is_working for sample in self.samples)
+
+    def memory_beside(self, name: str) -> float:
+        """The megabytes last in use on this task's node."""
+        nodes = {sample.node for sample in self.samples if sample.task == name}
+        return sum(sample.memory_mb for sample in self.samples if sample.node in nodes)
+
+    def exit_of(self, name: str) -> Exit:
+        return self.exits.get(name, Exit(1))
+
+    def exception_of(self, name: str) -> Traceback | None:
+        """A task that was killed had survived whatever it raised before."""
+        killed = self.exit_of(name).signal in (signal.SIGKILL, signal.SIGTERM)
+        return None if killed else self.log(name).exception
+
+    def log(self, name: str) -> Excerpt:
+        if name not in self._excerpts:
+            self._excerpts[name] = Excerpt.of(self.logs.log(name))
+        return self._excerpts[name]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    # The rule's key, or "unknown".
+    cause: str
+    task: str | None
+    message: str
+    fix: str
+    lines: list[str] = field(default_factory=list)
+    changes: Changes = field(default_factory=dict)

@@ -1,0 +1,204 @@
+"""A diagnosis for each way that an attempt can end badly."""
+
+import math
+from dataclasses import replace
+
+from jobs.diagnosis.blame import MOST_LOGS_READ, blame, stalled
+from jobs.diagnosis.case import Case, Changes, Diagnosis
+from jobs.diagnosis.excerpt import shorten
+from jobs.diagnosis.rules import environment, refusals, resources, stalls
+from jobs.diagnosis.rules.rule import Clue, Rule, first
+from jobs.errors import Invalid
+from jobs.planning.spec import A_YEAR, read_spec
+from jobs.planning.values import format_minutes
+
+SPARE_TIME = 1.25
+TIME_LIMIT = "DUE TO TIME LIMIT|walltime .{0,40}exceeded limit"
+
+
+def explain(case: Case, ending: str) -> Diagnosis:
+    """`ending` is a key of ENDINGS. Anything else is read from the launcher's verdict."""
+    found = ENDINGS.get(ending, _by_verdict)(case)
+    lines = [shorten(line) for line in found.lines]
+    return replace(found, lines=lines, changes=_usable(case, found.changes))
+
+
+def hang(case: Case) -> Diagnosis | None:
+    """Why tasks that are still running do nothing, as far as their logs show."""
+    scripts = [task.name for task in case.plan.tasks if task.runs == "script"]
+    waiting = [name for name in scripts if name not in case.exits][:MOST_LOGS_READ]
+    found = first(stalled(case, name) for name in waiting)
+    if found or not waiting or len(case.plan.tasks) == 1:
+        return found
+    return _never_started(case, waiting) or _left_behind(case, waiting[0])
+
+
+def _never_started(case: Case, waiting: list[str]) -> Diagnosis | None:
+    if not all(case.log(name).only_started_up for name in waiting):
+        return None
+    return Diagnosis(
+        "start-up-hang",
+        None,
+        "The tasks hung as TensorFlow started, before any training.",
+        "TensorFlow waits in silence for every task in its cluster to start a server. Check that "
+        "the mode fits the script's strategy (MultiWorkerMirroredStrategy hangs when a ps is "
+        f"listed) and that the script does not write its own TF_CONFIG. {stalls.PROXY}",
+        case.log(waiting[0]).ending,
+    )
+
+
+def _left_behind(case: Case, name: str) -> Diagnosis | None:
+    finished = [other for other, exit in case.exits.items() if exit.code == 0]
+    if not finished or not case.spec.mode.rules.first_worker_leads:
+        return None
+    message = f"{name} hung after {finished[0]} had finished."
+    rule = stalls.NO_DEVICE_FILTERS
+    return Diagnosis(
+        rule.key, name, message, rule.fix, case.log(name).ending, {"wait_for_all": False}
+    )
+
+
+def _timed_out(case: Case) -> Diagnosis:
+    limit = f"its time limit of {format_minutes(case.plan.walltime_minutes)}"
+    if not case.busy and (found := hang(case)):
+        return replace(found, message=f"{found.message[:-1]}, until the job reached {limit}.")
+    needed = case.minutes_needed * SPARE_TIME
+    minutes = needed if needed > case.plan.walltime_minutes else 2 * case.plan.walltime_minutes
+    return Diagnosis(
+        "time-limit",
+        None,
+        f"The job reached {limit}{f' in {case.reached}' if case.reached else ''}.",
+        "Ask for more time. If the script saves checkpoints, resume the job instead.",
+        case.log("scheduler").find(TIME_LIMIT)[-1:],
+        {"walltime_minutes": min(math.ceil(minutes), A_YEAR)},
+    )
+
+
+def _rejected(case: Case) -> Diagnosis:
+    words = [line for line in case.scheduler_reason.splitlines() if line.strip()][-10:]
+    found = first(rule.in_lines(case, "", words) for rule in refusals.RULES)
+    return Diagnosis(
+        found.cause if found else "rejected",
+        None,
+        f"The cluster refused the job: {shorten(' '.join(words), 300) or 'it gave no reason.'}",
+        f"{found.message} {found.fix}" if found else "Change what it names, and run the job again.",
+        words,
+        found.changes if found else {},
+    )
+
+
+def _not_staged(case: Case) -> Diagnosis:
+    words = case.scheduler_reason.splitlines()[-10:]
+    full = first(
+        rule.in_lines(case, "", words) for rule in refusals.RULES if rule.key == "disk-full"
+    )
+    return Diagnosis(
+        full.cause if full else "staging",
+        None,
+        shorten(" ".join(words)) or "The run folder could not be made on the cluster.",
+        full.fix if full else "Check the path that it names on the cluster, and run the job again.",
+        words,
+    )
+
+
+def _interrupted(case: Case) -> Diagnosis:
+    # Tasks die of the same signal that stops the job, so their exits blame nobody.
+    return _by_scheduler_log(case) or Diagnosis(
+        "interrupted",
+        None,
+        "Something outside Muster stopped the job, and the scheduler did not say why.",
+        "Read the scheduler's log, and resume the job if the script saves checkpoints.",
+        case.log("scheduler").ending,
+    )
+
+
+def _lost(case: Case) -> Diagnosis:
+    return _by_scheduler_log(case) or Diagnosis(
+        "lost",
+        None,
+        "The job left the queue without a record of how it ended.",
+        "Check the logs and files for how far it came. If they are empty, check that the compute "
+        "nodes can write to the run folder.",
+        case.log("scheduler").ending,
+    )
+
+
+def _as_the_scheduler_says(case: Case, rule: Rule) -> Diagnosis:
+    killed = [name for name, exit in case.exits.items() if exit.signal == 9]
+    task = killed[0] if killed and rule is resources.HOST_MEMORY else None
+    lines = case.log("scheduler").find("|".join(rule.signs))
+    found = rule.conclude(Clue(case, task or "The job", "", ""), lines[-3:])
+    return replace(found, task=task)
+
+
+def _node_failure(case: Case) -> Diagnosis:
+    found = _as_the_scheduler_says(case, resources.NODE_FAILURE)
+    if case.verdict.get("reason") != "node" or not (said := case.verdict.get("message")):
+        return found
+    return replace(found, message=f"{found.message[:-1]}: {said[0].lower()}{said[1:]}")
+
+
+def _by_scheduler_log(case: Case) -> Diagnosis | None:
+    lines = case.log("scheduler").last_words
+    rules = (rule for rule in resources.FROM_THE_SCHEDULER if rule.in_lines(case, "", lines))
+    return first(_as_the_scheduler_says(case, rule) for rule in rules)
+
+
+def _by_verdict(case: Case) -> Diagnosis:
+    if found := _by_scheduler_log(case):
+        return found
+    failed = sorted((exit.time, name) for name, exit in case.exits.items() if exit.code)
+    task, reason = case.verdict.get("task"), case.verdict.get("reason")
+    if reason in NODE_FIXES:
+        return _on_a_node(case, reason)
+    if task in case.task_names or failed:
+        return blame(case, task if task in case.task_names else failed[0][1])
+    lines = case.log("scheduler").ending
+    said = f" ({shorten(case.scheduler_reason, 200)})" if case.scheduler_reason else ""
+    full = resources.DISK_FULL.in_lines(case, "The job", lines)
+    message = f"The scheduler ended the job{said}, and no task had failed."
+    found = full or Diagnosis("unknown", None, message, "Read the scheduler's log.", lines)
+    return replace(found, task=None)
+
+
+def _on_a_node(case: Case, reason: str) -> Diagnosis:
+    node = case.verdict.get("node")
+    name = f"launcher-{node if node in range(case.plan.nodes) else 0}"
+    lines = case.log(name).ending or case.log("scheduler").ending
+    message = str(case.verdict.get("message") or "A node could not run its tasks.")
+    rules = (resources.DISK_FULL, *(environment.SETUP_RULES if reason == "setup" else ()))
+    words = case.log(name).last_words
+    # The earliest complaint is the cause of those after it.
+    found = first(rule.in_lines(case, "The node", words[::-1]) for rule in rules)
+    if found:
+        lines = list(dict.fromkeys([*found.lines, *lines]))
+        return Diagnosis(found.cause, None, message, f"{found.message} {found.fix}", lines)
+    return Diagnosis(reason, None, message, NODE_FIXES[reason], lines)
+
+
+def _usable(case: Case, changes: Changes) -> Changes:
+    """Only changes that alter the job, and leave it valid, are worth a button."""
+    spec = case.spec.model_dump(mode="json")
+    changes = {field: value for field, value in changes.items() if spec[field] != value}
+    try:
+        read_spec(spec | changes)
+    except Invalid:
+        return {}
+    return changes
+
+
+NODE_FIXES = {
+    "setup": "Correct the environment's set-up, then check it on the cluster's page.",
+    "startup": "Run the job again. If nodes still cannot reach each other, a site admin can set "
+    "the cluster's network interface or host suffix.",
+}
+ENDINGS = {
+    "rejected": _rejected,
+    "staging": _not_staged,
+    "interrupted": _interrupted,
+    "timed_out": _timed_out,
+    "lost": _lost,
+    "out_of_memory": lambda case: _as_the_scheduler_says(case, resources.HOST_MEMORY),
+    "node_failure": _node_failure,
+    "preempted": lambda case: _as_the_scheduler_says(case, resources.PREEMPTED),
+}

@@ -1,0 +1,109 @@
+"""The parts of a log that can explain a failure. Reading them ignores the log's size."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from jobs.diagnosis.tracebacks import NATIVE, START, Traceback, tracebacks
+from jobs.logs import terminal
+from jobs.logs.noise import is_noise
+from jobs.logs.store import Copy, Extent
+
+HEAD = 32 * 1024
+TAIL = 256 * 1024
+# How far from the end an exception is looked for, under what a dying process goes on printing.
+REACH = 32 * 1024**2
+LONGEST_LINE = 2000
+LONGEST_QUOTE = 500
+LAST_WORDS = 60
+TRAINING = re.compile(
+    r"\s*(?:Epoch \d+/\d+$|\d+/\d+ .{0,200}/step)|.{0,80}?\b(?:loss|accuracy) ?[:=] ?-?\d", re.I
+)
+
+
+class Excerpt:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+
+    @classmethod
+    def of(cls, copy: Copy) -> "Excerpt":
+        pieces = (_whole_lines(copy, extent) for extent in _extents(copy))
+        lines = (line for piece in pieces for line in terminal.plain_lines(piece))
+        return cls([shorten(line.rstrip(), LONGEST_LINE) for line in lines])
+
+    @cached_property
+    def exception(self) -> Traceback | None:
+        """The exception that ended the task: not one that it outlived, nor one from clean-up."""
+        recent = [found for found in tracebacks(self.lines) if found.position > self._last_step]
+        fatal = [found for found in recent if not found.aside]
+        return fatal[-1] if fatal else None
+
+    @cached_property
+    def last_words(self) -> list[str]:
+        """What the task printed after its last sign of training, less the usual noise."""
+        return _telling(self.lines[self._last_step + 1 :])[-LAST_WORDS:]
+
+    @cached_property
+    def ending(self) -> list[str]:
+        return _telling(self.lines)[-8:]
+
+    @property
+    def only_started_up(self) -> bool:
+        """TensorFlow has spoken, and the script has not."""
+        spoken = any(map(NATIVE.match, self.lines))
+        return spoken and all(NATIVE.match(line) for line in _telling(self.lines))
+
+    def find(self, pattern: str) -> list[str]:
+        return list(filter(re.compile(pattern).search, self.lines))
+
+    @cached_property
+    def _last_step(self) -> int:
+        for position in reversed(range(len(self.lines))):
+            if TRAINING.match(line := self.lines[position]) and not _reports_a_fault(line):
+                # A bar's unfinished line also carries the start of whatever interrupted it.
+                return position - 1 if "/step" in line else position
+        return -1
+
+
+def _reports_a_fault(line: str) -> bool:
+    in_a_traceback = line.startswith((" ", "\t")) and "/step" not in line
+    return in_a_traceback or bool(re.search("Error|Exception", line))
+
+
+def _telling(lines: list[str]) -> list[str]:
+    return [line for line in lines if line.strip() and not is_noise(line)]
+
+
+def _extents(copy: Copy) -> Iterator[Extent]:
+    if not (held := copy.held):
+        return
+    last = held[-1]
+    if last.length <= HEAD + TAIL and len(held) == 1:
+        yield last
+        return
+    head = Extent(held[0].start, min(held[0].start + HEAD, held[0].end))
+    floor = max(last.start, head.end)
+    tail = Extent(max(last.end - TAIL, floor), last.end)
+    yield head
+    if 0 <= (start := _last_traceback(copy, max(floor, last.end - REACH), last.end)) < tail.start:
+        yield Extent(max(start - HEAD, floor), min(start + TAIL, tail.start))
+    yield tail
+
+
+def _last_traceback(copy: Copy, floor: int, end: int) -> int:
+    for stop in range(end, floor, -TAIL):
+        start = max(stop - TAIL - len(START), floor)
+        if (found := copy.read(start, stop).rfind(START.encode())) >= 0:
+            return start + found
+    return -1
+
+
+def _whole_lines(copy: Copy, extent: Extent) -> bytes:
+    data = copy.read(*extent)
+    return data.partition(b"\n")[2] or data if extent.start else data
+
+
+def shorten(text: str, most: int = LONGEST_QUOTE) -> str:
+    """Without its middle, since gRPC ends its long lines with their cause."""
+    kept = (most - len(" … ")) // 2
+    return text if len(text) <= most else f"{text[:kept]} … {text[-kept:]}"

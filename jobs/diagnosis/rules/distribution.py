@@ -1,0 +1,131 @@
+"""The script, its strategy and the job's roles do not fit together."""
+
+from jobs.diagnosis.rules.rule import Rule
+
+GRPC = "Could not start gRPC server"
+TAKEN = "Address already in use"
+LEGACY_KERAS = (
+    "Install tf-keras in the environment and turn on legacy Keras, or write a custom training loop."
+)
+OWN_CLUSTER = (
+    "Muster gives each task a correct TF_CONFIG. Remove the lines that set TF_CONFIG, a task's "
+    "index or a list of hosts, and read them from tf.distribute.cluster_resolver."
+    "TFConfigClusterResolver()."
+)
+
+RULES = (
+    Rule(
+        "keras3-multi-worker",
+        [r"unsupported type \(<class '[\w.]*PerReplica'>\)", r"convert a value \(PerReplica"],
+        "Keras 3's fit does not work with MultiWorkerMirroredStrategy on several workers.",
+        LEGACY_KERAS,
+        {"legacy_keras": True},
+        frames=r"[/\\]keras[/\\]src[/\\]",
+    ),
+    Rule(
+        "keras3-parameter-server",
+        ["create_per_worker_dataset", "Unrecognized data type.{0,200}DatasetCreator"],
+        "Keras 3's fit does not work with ParameterServerStrategy.",
+        LEGACY_KERAS,
+        {"legacy_keras": True},
+        frames=r"[/\\]keras[/\\]src[/\\]",
+    ),
+    Rule(
+        "per-replica-value",
+        [r"unsupported type \(<class '[\w.]*PerReplica'>\)", r"convert a value \(PerReplica"],
+        "{task} used a PerReplica value where TensorFlow needs one tensor.",
+        "Combine it with strategy.reduce, or pass it to strategy.run. If it comes from Keras 3's "
+        "fit, install tf-keras and turn on legacy Keras.",
+    ),
+    Rule(
+        "dataset-not-per-worker",
+        ["create_per_worker_dataset"],
+        "{task} read a distributed dataset by itself, which ParameterServerStrategy forbids.",
+        "Pass it to ClusterCoordinator.create_per_worker_dataset. If this comes from Keras 3's "
+        "fit, install tf-keras and turn on legacy Keras.",
+    ),
+    Rule(
+        "coordinator-on-server",
+        [GRPC, TAKEN],
+        "{task} ran a script that only the chief should run, and tried to take the chief's port.",
+        "Run the script on the chief alone, and let Muster start the servers on the workers and "
+        "parameter servers.",
+        {"own_servers": False},
+        frames="parameter_server_strategy|ParameterServerStrategy",
+        when=lambda clue: not clue.task.startswith("chief"),
+        context=TAKEN,
+    ),
+    Rule(
+        "port-in-use",
+        [GRPC, TAKEN],
+        "{task} could not start its server, because its port is already in use.",
+        "Take the addresses from TF_CONFIG, whose ports Muster has reserved, and start only one "
+        "server in each task. Fixed ports clash with other jobs on the node.",
+        context=TAKEN,
+    ),
+    Rule(
+        "script-on-ps",
+        ["There is no id for task_type '?ps", "Unexpected `?task_type`? '?ps"],
+        "The script uses MultiWorkerMirroredStrategy, which has no parameter servers, "
+        "but {task} ran it as one.",
+        "Choose the multi-worker mode.",
+        {"mode": "multi-worker", "ps": 0, "chief": False, "own_servers": None},
+    ),
+    Rule(
+        "task-index",
+        [
+            r"Task (?P<what>\d+) was not defined in job",
+            r"`?task_id`? (?P<what>\d+) exceeds the maximum id",
+        ],
+        "{task} asked to be task index {what}, which the cluster it was given does not have.",
+        f"Indexes start at 0. {OWN_CLUSTER}",
+    ),
+    Rule(
+        "tf-config-json",
+        ["JSONDecodeError", "ValueError: (?:Expecting|No JSON object|Extra data)"],
+        "TF_CONFIG is not valid JSON by the time {task} reads it.",
+        f"{OWN_CLUSTER} If the script must write it, use json.dumps, not str.",
+        frames="TF_CONFIG|tf_config|tfconfig",
+    ),
+    Rule(
+        "role-not-in-cluster",
+        [
+            r"`?task_type`? '(?P<what>\w+)' not found in cluster_spec",
+            r'Job "(?P<what>\w+)" was not defined in cluster',
+        ],
+        "{task} has the role {what}, but the cluster in its TF_CONFIG lists no {what}.",
+        OWN_CLUSTER,
+    ),
+    Rule(
+        "evaluator-not-in-cluster",
+        ["^KeyError: '(?P<what>evaluator)'"],
+        "{task} has the role evaluator, but the cluster in its TF_CONFIG lists no evaluator.",
+        OWN_CLUSTER,
+        frames="multi_worker_util|distribute/",
+    ),
+    Rule(
+        "needs-parameter-servers",
+        [
+            "There must be at least one (?:ps|worker)",
+            "Cluster spec must be non-empty",
+            "`?ps`? job (?:is required|must be)",
+        ],
+        "The script uses ParameterServerStrategy, but the job has no parameter servers.",
+        "Choose the parameter-server mode.",
+        {"mode": "parameter-server", "ps": 1, "chief": False},
+    ),
+    Rule(
+        "strategy-too-late",
+        ["Collective ops must be configured at program startup"],
+        "{task} created MultiWorkerMirroredStrategy after TensorFlow had already started work.",
+        "Create the strategy straight after the imports, before any tensor, dataset or model.",
+    ),
+    Rule(
+        "slurm-resolver",
+        ["Error"],
+        "SlurmClusterResolver failed in {task}: it needs nvidia-smi, GPUs and an srun step "
+        "of its own.",
+        "Remove the resolver. Muster sets TF_CONFIG, which the strategies read by themselves.",
+        frames="slurm_cluster_resolver",
+    ),
+)

@@ -1,0 +1,163 @@
+"""The environment lacks something, or has a version that the script was not written for."""
+
+from jobs.diagnosis.rules.rule import Rule
+
+NO_MODULE = r"(?:ModuleNotFound|Import)Error: No module named '?"
+TF1_NAMES = (
+    r"Session|InteractiveSession|placeholder\w*|app|flags|logging|gfile|layers|ConfigProto"
+    r"|GPUOptions|GraphDef|GraphKeys|RunOptions|python_io|(?:get_)?variable_scope|get_variable"
+    r"|(?:global|local|trainable|all)_variables\w*|initialize_all_variables|tables_initializer"
+    r"|(?:get|reset)_default_(?:graph|session)|set_random_seed|random_(?:normal|uniform|shuffle)"
+    r"|truncated_normal\w*|(?:get|add_to)_collection|(?:en|dis)able_(?:eager_execution|v2_behavior)"
+    r"|assign(?:_add|_sub)?|log|div|to_(?:float|int32|int64)|py_func|read_file|decode_raw"
+    r"|parse_(?:single_)?example|FixedLenFeature|VarLenFeature|TFRecordReader|arg_max|ceil"
+)
+TF1_MEMBERS = (
+    r"[A-Z]\w*Optimizer|Server|Saver|Supervisor|Monitored\w+|\w+Hook|replica_device_setter"
+    r"|get_(?:or_create_)?global_step|exponential_decay|\w+_input_producer|(?:shuffle_)?batch"
+    r"|start_queue_runners|import_meta_graph|FileWriter|merge(?:_all)?|rnn_cell|dynamic_rnn"
+    r"|xw_plus_b|softmax_cross_entropy_with_logits_v2|resize_images"
+)
+
+RULES = (
+    Rule(
+        "estimator-removed",
+        [
+            r"module 'tensorflow[\w.]*' has no attribute 'estimator'",
+            rf"{NO_MODULE}tensorflow(?:_|\.(?:\w+\.)*)estimator",
+            "cannot import name '?estimator'? from 'tensorflow",
+        ],
+        "The script uses tf.estimator, which was removed in TensorFlow 2.16.",
+        "Use an environment with TensorFlow 2.15 or older, or move the model to Keras.",
+    ),
+    Rule(
+        "tf1-contrib",
+        [
+            rf"{NO_MODULE}(?P<what>tensorflow\.(?:contrib|examples))",
+            r"module 'tensorflow[\w.]*' has no attribute 'contrib'",
+        ],
+        "The script was written for TensorFlow 1: it uses {what}, which TensorFlow 2 removed.",
+        "Use an environment with TensorFlow 1.15, or replace that code. "
+        "tensorflow.compat.v1 does not have it.",
+        what="tf.contrib",
+    ),
+    Rule(
+        "tf1-api",
+        [
+            rf"module 'tensorflow' has no attribute '(?P<what>{TF1_NAMES})'",
+            rf"module 'tensorflow[\w.]+' has no attribute '(?P<what>{TF1_MEMBERS})'",
+            rf"cannot import name '(?P<what>{TF1_NAMES})' from 'tensorflow'",
+            r"(?P<what>[\w.]+)(?:\(\))? is not (?:compatible with|supported when) eager execution",
+            "The (?P<what>Session) graph is empty",
+        ],
+        "The script was written for TensorFlow 1 (it uses {what}), and this is TensorFlow 2.",
+        "Replace the import with `import tensorflow.compat.v1 as tf` and call "
+        "tf.disable_v2_behavior(), or use an environment with TensorFlow 1.15.",
+    ),
+    Rule(
+        "tf-keras-missing",
+        ["Keras cannot be imported", rf"{NO_MODULE}tf_keras", "do not have the tf_keras package"],
+        "Legacy Keras needs the tf-keras package, which {task}'s environment does not have.",
+        "Run `pip install tf-keras` in the environment, at TensorFlow's version. If the script "
+        "works with Keras 3, turn legacy Keras off instead.",
+        lambda clue: {"legacy_keras": False} if clue.case.plan.runtime.legacy_keras else {},
+        context="TF_USE_LEGACY_KERAS",
+    ),
+    Rule(
+        "keras2-api",
+        [
+            "is not (?:available with|supported in) Keras 3|Keras 3 only supports",
+            r"Argument\(s\) not recognized: \{'(?:lr|decay)'",
+            r"must end in `\.(?:weights\.h5|keras)`|Invalid filepath extension for saving",
+            r"module '[\w.]*keras[\w.]*' has no attribute 'experimental'",
+        ],
+        "The script was written for Keras 2, and this environment has Keras 3.",
+        "Install tf-keras in the environment and turn on legacy Keras, or update the call.",
+        {"legacy_keras": True},
+    ),
+    Rule(
+        "tensorboard-missing",
+        ["TBNotInstalledError|TensorBoard is not installed", rf"{NO_MODULE}tensorboard\b"],
+        "The script writes summaries, but TensorBoard is not installed in its environment.",
+        "Run `pip install tensorboard` there: TensorFlow no longer brings it along.",
+    ),
+    Rule(
+        "protobuf-too-new",
+        ["Descriptors cannot (?:not )?be created directly"],
+        "The environment's protobuf is too new for its TensorFlow.",
+        "Run `pip install 'protobuf<3.21'` in the environment.",
+    ),
+    Rule(
+        "protobuf-too-old",
+        [r"cannot import name '\w+' from 'google\.protobuf", "Protobuf Gencode/Runtime"],
+        "The environment's protobuf does not match its TensorFlow.",
+        "Install TensorFlow again in the environment, so that pip picks the protobuf it needs.",
+    ),
+    Rule(
+        "numpy-mismatch",
+        [
+            r"compiled using NumPy 1\.x|numpy\.dtype size changed|_ARRAY_API not found",
+            r"numpy\._?core\.\w+ failed to import|removed in the NumPy 2\.0 release",
+            "module 'numpy' has no attribute '(?:object|bool|int|float|typeDict)'",
+        ],
+        "The environment's NumPy is too new for a package that {task} uses.",
+        "Install an older NumPy in the environment, or upgrade that package.",
+    ),
+    Rule(
+        "tensorflow-missing",
+        [rf"{NO_MODULE}tensorflow(?:'|$)"],
+        "TensorFlow is not installed in the Python that ran {task}.",
+        "Choose the environment that has it, or add the lines that activate it to this one.",
+    ),
+    Rule(
+        "package-missing",
+        [rf"{NO_MODULE}(?P<what>[\w.]+)"],
+        "{task} could not import {what}: the module is not installed in its environment.",
+        "Install the package that provides {what}, or choose an environment that has it. If it "
+        "is your own code, upload the whole folder.",
+    ),
+    Rule(
+        "library-missing",
+        [
+            r"(?P<what>[\w.+-]{1,100}): cannot open shared object file",
+            r"version `(?P<what>(?:GLIBC|GLIBCXX|CXXABI)_[\d.]+)' not found",
+        ],
+        "{task} needs the system library {what}, which its node does not have.",
+        "Load the module that provides it in the environment's set-up, or use a container.",
+    ),
+)
+
+# These are tried on a node's set-up output.
+SETUP_RULES = (
+    Rule(
+        "conda-not-ready",
+        ["Run 'conda init'|not been properly configured to use 'conda activate'"],
+        "conda is not initialised in a batch job's shell.",
+        'Put `eval "$(conda shell.bash hook)"` before `conda activate` in the set-up.',
+    ),
+    Rule(
+        "conda-environment-missing",
+        [
+            r"Could not find conda environment: (?P<what>\S+)",
+            r"Not a conda environment: (?P<what>\S+)",
+        ],
+        "There is no conda environment named {what}.",
+        "Correct its name in the set-up. `conda env list` on the cluster shows them all.",
+    ),
+    Rule(
+        "module-unknown",
+        [
+            r"Unable to locate a modulefile for '(?P<what>[^']+)'",
+            r'module\(s\) are unknown: "(?P<what>[^"]+)"',
+        ],
+        "The cluster has no module named {what}.",
+        "Correct its name in the set-up. `module avail` on the cluster shows them all.",
+    ),
+    Rule(
+        "command-missing",
+        [r"(?P<what>[^\s:]{1,200}): (?:[Cc]ommand not found|not found|No such file or directory)"],
+        "The node could not find {what}.",
+        "Correct the environment's set-up or its Python. Compute nodes may lack folders and "
+        "programs that the login node has.",
+    ),
+)

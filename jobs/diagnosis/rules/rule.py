@@ -1,0 +1,86 @@
+"""One entry of the table of causes, and how it is tried."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from jobs.diagnosis.case import Case, Changes, Diagnosis
+from jobs.diagnosis.excerpt import shorten
+from jobs.diagnosis.tracebacks import Traceback
+
+LONGEST_DETAIL = 200
+# A path as messages give it: in quotes, or up to the next space.
+PATH = r"""b?['"`]?(?P<what>(?<=['"`])[^'"`]{1,500}|[^\s'"`]{1,500})"""
+
+
+@dataclass(frozen=True)
+class Clue:
+    """One rule's sign, found in one log."""
+
+    case: Case
+    task: str
+    line: str
+    what: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    key: str
+    # Any one of these patterns is enough. A group named `what` fills {what} in the sentences.
+    signs: Sequence[str]
+    message: str
+    fix: str
+    changes: Changes | Callable[[Clue], Changes] = field(default_factory=dict)
+    # Stands in for a `what` that the sign does not give.
+    what: str = ""
+    # The traceback's frames must also hold this.
+    frames: str = ""
+    when: Callable[[Clue], bool] = lambda clue: True
+    # Lines elsewhere in the log that belong with the sign.
+    context: str = ""
+    # The sign also counts outside an exception, among the last things that the task printed.
+    printed: bool = False
+
+    def in_exception(self, case: Case, task: str, exception: Traceback) -> Diagnosis | None:
+        stack = "\n".join(line for frame in exception.frames for line in frame)
+        if not re.search(self.frames, stack):
+            return None
+        if clue := self._clue(case, task, exception.message):
+            return self.conclude(clue, quote(exception, clue.line))
+        return None
+
+    def in_lines(self, case: Case, task: str, lines: Sequence[str]) -> Diagnosis | None:
+        clue = self._clue(case, task, lines[::-1])
+        return self.conclude(clue, [clue.line]) if clue else None
+
+    def _clue(self, case: Case, task: str, lines: Sequence[str]) -> Clue | None:
+        for sign in map(re.compile, self.signs):
+            for match in filter(None, map(sign.search, lines)):
+                what = match.groupdict().get("what") or self.what
+                clue = Clue(case, task, match.string, shorten(what.strip(), LONGEST_DETAIL))
+                if self.when(clue):
+                    return clue
+        return None
+
+    def conclude(self, clue: Clue, lines: list[str]) -> Diagnosis:
+        context = clue.case.log(clue.task).find(self.context)[-2:] if self.context else []
+        words = {"task": clue.task, "what": clue.what}
+        return Diagnosis(
+            cause=self.key,
+            task=clue.task,
+            message=self.message.format(**words),
+            fix=self.fix.format(**words),
+            lines=[*(line for line in context if line not in lines), *lines],
+            changes=self.changes(clue) if callable(self.changes) else self.changes,
+        )
+
+
+def first(found: Iterable[Diagnosis | None]) -> Diagnosis | None:
+    return next(filter(None, found), None)
+
+
+def quote(exception: Traceback, sign: str = "") -> list[str]:
+    """Where in the user's code it happened, and what the exception said."""
+    said = [line for line in exception.message if exception.gist and exception.gist in line]
+    message = dict.fromkeys([exception.message[0], *said[:1], *filter(None, [sign])])
+    return [*(line for frame in exception.own_frames[-2:] for line in frame), *message]

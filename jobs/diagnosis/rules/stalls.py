@@ -1,0 +1,50 @@
+"""Tasks that wait for ever. TensorFlow seldom says why, so these name only what the log shows."""
+
+from jobs.diagnosis.rules.rule import Clue, Rule
+
+PROXY = "If it was running, an http_proxy setting may be in the way: turn on “unset proxies”."
+STRAGGLERS = r"Waiting for \d+/\d+ tasks to connect"
+
+
+def _still_waiting(clue: Clue) -> bool:
+    return "Waiting for 0/" not in clue.case.log(clue.task).find(STRAGGLERS)[-1]
+
+
+def _is_the_last_word(clue: Clue) -> bool:
+    return any(clue.line == line for line in clue.case.log(clue.task).ending[-4:])
+
+
+NO_DEVICE_FILTERS = Rule(
+    "no-device-filters",
+    [r"CreateSession still waiting for response from worker: (?P<what>/job:\S+)"],
+    "{task} hung, waiting for {what}, which had finished or never started.",
+    "Give the session device_filters=['/job:ps', '/job:worker/task:N'], with the worker's "
+    "own index, so that it does not wait for the other workers.",
+    when=_is_the_last_word,
+)
+RULES = (
+    Rule(
+        "ps-silent",
+        ["CreateSession still waiting for response from worker: /job:ps"],
+        "{task} hung, waiting for a parameter server (ps) that never answered.",
+        f"Check in its log that the ps started a server on the address in TF_CONFIG. {PROXY}",
+        {"unset_proxies": True},
+        when=_is_the_last_word,
+    ),
+    NO_DEVICE_FILTERS,
+    Rule(
+        "workers-died",
+        [r"Worker /job:worker\S+ failed with \w+Error"],
+        "{task} hung, waiting for workers that had died.",
+        "Read the workers' logs for the reason that they died.",
+    ),
+    Rule(
+        "peer-never-joined",
+        [r"Waiting for (?P<what>[1-9]\d*)/\d+ tasks to connect"],
+        "{task} hung at start-up, waiting for {what} of the workers, which never connected.",
+        "Every worker must create MultiWorkerMirroredStrategy. Read the other workers' logs to "
+        f"see how far each came. {PROXY}",
+        when=_still_waiting,
+        context=r"^/job:\w+/replica:\d+/task:\d+$",
+    ),
+)
