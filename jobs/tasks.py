@@ -5,9 +5,10 @@ from typing import Any
 from celery import shared_task
 from celery.signals import task_postrun
 
-from jobs import database
+from jobs import database, locks
 from jobs.lifecycle import admission, cancelling, following, polling, submitting
 from jobs.lifecycle import sweep as sweeping
+from jobs.metrics import intake, tensorboard
 from jobs.notices import mail
 from jobs.results import fetching
 
@@ -60,3 +61,16 @@ def send_mail() -> None:
 @shared_task
 def fetch_results(account_id: int, spool: str) -> None:
     fetching.begin(account_id, spool)
+
+
+@shared_task
+def send_metrics_due() -> None:
+    tensorboard.send_due()
+
+
+@shared_task
+def fetch_metrics(account_id: int) -> None:
+    with locks.held(f"metrics-{account_id}") as free:
+        if free:
+            intake.finish_logs(account_id)
+            tensorboard.read(account_id)

@@ -11,6 +11,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 PERIODIC = {
     "sweep": 1,
     "send_mail": 3,
+    "send_metrics_due": 2,
 }
 
 app = Celery("muster", include=["jobs.tasks"])

@@ -24,6 +24,7 @@ MUSTER_ENCRYPTION_KEYS = (
     .split()
 )
 MUSTER_LOG_CAP = int(env.float("MUSTER_LOG_CAP_MB", 256) * MEGABYTE)
+MUSTER_IDLE_MINUTES = env.float("MUSTER_IDLE_MINUTES", 15)
 MUSTER_UPLOAD_LIMITS = {
     "upload_mb": env.int("MUSTER_UPLOAD_MB", 100),
     "unpacked_mb": env.int("MUSTER_UNPACKED_MB", 500),

@@ -10,4 +10,6 @@ urlpatterns = [
     path("", include("portal.pages.job_details")),
     path("", include("portal.pages.job_files")),
     path("", include("portal.pages.job_log")),
+    path("", include("portal.pages.metrics")),
+    path("", include("portal.pages.compare")),
 ]

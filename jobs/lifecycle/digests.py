@@ -5,8 +5,7 @@ import threading
 import time
 from functools import cache
 
-from jobs import database
-from jobs.metrics import digest
+from jobs import database, metrics
 from jobs.models import Attempt
 
 WATCHED_SECONDS, UNWATCHED_SECONDS = 1, 15
@@ -26,7 +25,7 @@ def request(attempt_id: int, soon: bool) -> None:
 def digest_now(attempt: Attempt) -> None:
     with _turns[attempt.pk % len(_turns)]:
         try:
-            digest(attempt)
+            metrics.digest(attempt)
         except Exception:  # No log may keep its job from being followed.
             logger.exception("The metrics of %s could not be read", attempt)
 

@@ -419,6 +419,7 @@ class Migration(migrations.Migration):
                 ("diagnosis", models.JSONField(blank=True, null=True)),
                 ("warnings", models.JSONField(blank=True, default=dict)),
                 ("progress", models.JSONField(blank=True, default=dict)),
+                ("metrics_due_at", models.DateTimeField(blank=True, db_index=True, null=True)),
                 (
                     "account",
                     models.ForeignKey(

@@ -112,6 +112,8 @@ class Job(models.Model):
     # Sentences, by a key that keeps each from being said twice.
     warnings = models.JSONField(default=dict, blank=True)
     progress = models.JSONField(default=dict, blank=True)
+    # When a worker is next to read its event files, and whatever is left of its logs.
+    metrics_due_at = models.DateTimeField(null=True, blank=True, db_index=True)
 
     objects = JobQuerySet.as_manager()
 

@@ -7,6 +7,7 @@ ROUTERS: list[str] = [
     # One module a line.
     "jobs",
     "results",
+    "metrics",
     "scripts",
     "stream",
 ]

@@ -1,0 +1,109 @@
+"""Warnings about a job that has not failed."""
+
+from django.conf import settings
+
+from jobs import lifecycle
+from jobs.diagnosis.attempts import case_of
+from jobs.diagnosis.endings import hang
+from jobs.diagnosis.rules.resources import FIX_CUDA
+from jobs.metrics.store import State
+from jobs.metrics.summary import leading_reader
+from jobs.models import Attempt, Job
+from jobs.planning.values import format_minutes
+
+# A pace is trusted once it has been measured for this long, or for this share of the time limit.
+TRUSTED_SECONDS, TRUSTED_SHARE = 120, 0.05
+LATE = 1.05
+
+
+def check(attempt: Attempt, state: State, ended: bool) -> None:
+    job = attempt.job
+    _nan_loss(job, state)
+    _gpus_unseen(job, state)
+    if not ended:
+        _walltime(attempt, state)
+        _idle_gpus(job, state)
+        _quiet(attempt, state)
+    elif attempt.verdict and attempt.verdict.get("outcome") == "succeeded":
+        lifecycle.withdraw(job, "walltime")
+        lifecycle.withdraw(job, "quiet")
+
+
+def _nan_loss(job: Job, state: State) -> None:
+    for reader in state.readers.values():
+        if reader.diverged_in is not None:
+            warn_of_nan(job, reader.task, reader.diverged_in)
+
+
+def warn_of_nan(job: Job, place: str, when: str) -> None:
+    if "nan" not in job.warnings:
+        lifecycle.warn(
+            job,
+            "nan",
+            f"The loss became NaN or infinite in {place}{f' at {when}' if when else ''}. "
+            "Lower the learning rate, clip the gradients, and check the data for NaN.",
+        )
+
+
+def _gpus_unseen(job: Job, state: State) -> None:
+    granted = {task.name for task in job.plan.tasks if task.gpus}
+    blind = [name for name, log in state.readers.items() if name in granted and log.missed_its_gpus]
+    if not blind:
+        lifecycle.withdraw(job, "gpus_unseen")
+    elif "gpus_unseen" not in job.warnings:
+        sentence = f"TensorFlow did not see the GPUs granted to {blind[0]}, so it uses the CPU."
+        lifecycle.warn(job, "gpus_unseen", f"{sentence} {FIX_CUDA}")
+
+
+def _walltime(attempt: Attempt, state: State) -> None:
+    job, leader = attempt.job, leading_reader(state)
+    began = attempt.records.get("started", {}).get("time")
+    if not (leader and began and (finishes_at := leader.pace.finishes_at)):
+        return
+    limit, needed = job.walltime_minutes * 60, finishes_at - began
+    trusted = leader.pace.measured_seconds >= min(TRUSTED_SECONDS, TRUSTED_SHARE * limit)
+    if needed <= limit:
+        lifecycle.withdraw(job, "walltime")
+    elif trusted and needed > limit * LATE and "walltime" not in job.warnings:
+        advice = "Ask for more time, or save checkpoints so that the job can be resumed."
+        lifecycle.warn(
+            job,
+            "walltime",
+            f"Training will not finish within the walltime: at this pace it needs about "
+            f"{_rounded(needed)}, and the time limit is {format_minutes(job.walltime_minutes)}. "
+            f"{'It is set to resume by itself.' if job.spec.auto_resume else advice}",
+        )
+
+
+def _idle_gpus(job: Job, state: State) -> None:
+    idle = state.usage.idle_gpus(_patience())
+    if idle and "idle_gpus" not in job.warnings:
+        names = ", ".join(list(idle)[:4]) + (" and others" if len(idle) > 4 else "")
+        lifecycle.warn(
+            job,
+            "idle_gpus",
+            f"{sum(idle.values())} of the job's GPUs sat idle for {_rounded(_patience())} "
+            f"({names}). Idle GPUs are still charged, and nobody else can use them.",
+            notify=True,
+            admins_too=True,
+        )
+
+
+def _quiet(attempt: Attempt, state: State) -> None:
+    job = attempt.job
+    if state.usage.quiet_seconds < _patience() or not state.usage.sampled_at:
+        lifecycle.withdraw(job, "quiet")
+    elif "quiet" not in job.warnings:
+        found = hang(case_of(attempt))
+        cause = f"{found.message} {found.fix}" if found else "It may have hung."
+        lifecycle.warn(
+            job, "quiet", f"The job has been silent and idle for {_rounded(_patience())}. {cause}"
+        )
+
+
+def _patience() -> float:
+    return float(settings.MUSTER_IDLE_MINUTES * 60)
+
+
+def _rounded(seconds: float) -> str:
+    return format_minutes(max(round(seconds / 60), 1))

@@ -1,0 +1,128 @@
+"""Curves grouped into charts: one job's, or several jobs' laid over each other."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jobs.metrics.lines import Value
+from jobs.metrics.series import Axis, Point, Series, thinned
+from jobs.metrics.store import Store
+from jobs.metrics.summary import comparable, metric_names
+from jobs.models import Job
+
+POINTS_A_LINE = 600
+MOST_OVERLAID, MOST_OVERLAYS = 50, 8
+COLOURS, DASHES = 8, 4
+HELD_OUT = re.compile(r"^(?:val|valid|validation|test)_")
+SECTIONS = {"log": "", "tensorboard": "TensorBoard", "usage": "Use of the nodes"}
+# Each sampled figure's title, and what it is divided by.
+USAGE = {
+    "cpu": ("CPU (cores)", 1),
+    "memory_mb": ("Memory (GB)", 1024),
+    "gpu_percent": ("GPU use (%)", 1),
+    "gpu_memory_mb": ("GPU memory (GB)", 1024),
+}
+
+Curve = tuple[Series, list[Point]]
+
+
+class Look(NamedTuple):
+    # A role's name, or a number in the palette.
+    colour: str | int
+    # 0 is solid. Lines that share a colour differ in this.
+    dash: int = 0
+
+
+@dataclass
+class Line:
+    label: str
+    steps: list[float]
+    values: list[Value]
+    colour: str | int
+    dash: int
+    # How many more tasks printed just the same.
+    twins: int = 0
+
+
+@dataclass
+class Chart:
+    section: str
+    title: str
+    axis: Axis
+    from_zero: bool = False
+    lines: list[Line] = field(default_factory=list)
+
+
+def charts_of(job: Job) -> list[Chart]:
+    charts: dict[tuple[str, str, Axis], Chart] = {}
+    curves = sorted(Store(job.pk).curves(), key=lambda curve: [*SECTIONS].index(curve[0].source))
+    for series, points in curves:
+        if len(points) > 1 or series.axis != "report":
+            key = SECTIONS[series.source], _title(series, curves), series.axis
+            chart = charts.setdefault(key, Chart(*key, from_zero=series.source == "usage"))
+            _draw(chart, series, points)
+    return [chart for chart in charts.values() if _has_a_shape(chart, job)]
+
+
+def overlay(jobs: Sequence[Job]) -> list[Chart]:
+    """A chart for each metric that the jobs report. Each job keeps one colour throughout."""
+    jobs = jobs[:MOST_OVERLAID]
+    charts: dict[tuple[str, Axis], Chart] = {}
+    for place, job in enumerate(jobs):
+        curves = Store(job.pk).curves()
+        points = {series.number: points for series, points in curves}
+        for name, series in comparable(series for series, _ in curves).items():
+            chart = charts.setdefault((name, series.axis), Chart("", name, series.axis))
+            label = f"#{job.pk} {job.name}"
+            chart.lines.append(
+                _line(label, points[series.number], look_at(place), POINTS_A_LINE // 2)
+            )
+    order = {name: place for place, name in enumerate(metric_names(jobs))}
+    drawn = [chart for chart in charts.values() if _is_a_curve(chart.lines)]
+    return sorted(drawn, key=lambda chart: order.get(chart.title, len(order)))[:MOST_OVERLAYS]
+
+
+def _title(series: Series, curves: list[Curve]) -> str:
+    if series.source == "usage":
+        return USAGE[series.name][0]
+    plain = HELD_OUT.sub("", series.name)
+    paired = any((other.name, other.axis) == (plain, series.axis) for other, _ in curves)
+    return plain if paired else series.name
+
+
+def look_at(place: int) -> Look:
+    return Look(place % COLOURS, place // COLOURS % DASHES)
+
+
+def _draw(chart: Chart, series: Series, points: list[Point]) -> None:
+    if series.source == "tensorboard":
+        chart.lines.append(_line(series.origin or series.name, points, look_at(len(chart.lines))))
+        return
+    look = Look(series.role, sum(line.colour == series.role for line in chart.lines) % DASHES)
+    if series.source == "usage":
+        chart.lines.append(_line(series.origin, points, look, unit=USAGE[series.name][1]))
+        return
+    line = _line(f"{series.name} · {series.origin}", points, look)
+    same = (old for old in chart.lines if old.label.startswith(f"{series.name} · "))
+    if twin := next((old for old in same if old.values == line.values), None):
+        twin.twins += twin.label != line.label
+    else:
+        chart.lines.append(line)
+
+
+def _line(
+    label: str, points: list[Point], look: Look, most: int = POINTS_A_LINE, unit: int = 1
+) -> Line:
+    points = thinned(points, most)
+    values = [point.value and point.value / unit for point in points]
+    return Line(label, [point.step for point in points], values, *look)
+
+
+def _has_a_shape(chart: Chart, job: Job) -> bool:
+    """While the job runs, a first point shows that more will come."""
+    return job.is_active or _is_a_curve(chart.lines)
+
+
+def _is_a_curve(lines: Iterable[Line]) -> bool:
+    return any(len(line.steps) > 1 for line in lines)

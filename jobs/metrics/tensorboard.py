@@ -1,0 +1,132 @@
+"""Fetches the scalars in running jobs' event files, with one errand for each account."""
+
+import logging
+import time
+from datetime import timedelta
+from typing import Annotated
+
+from django.utils import timezone
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
+
+from jobs import dispatch, transport
+from jobs.metrics import alarms
+from jobs.metrics.lines import TRAINING_LOSS
+from jobs.metrics.series import Point
+from jobs.metrics.store import State, Store
+from jobs.metrics.summary import publish
+from jobs.models import Account, Job
+from jobs.remote import events
+
+# Seconds between two readings of a run folder: with event files, and so far without.
+OFTEN, SELDOM = 10, 30
+RETRY, GIVE_UP = timedelta(minutes=1), timedelta(days=7)
+JOBS_AN_ERRAND = 100
+
+logger = logging.getLogger(__name__)
+
+
+class EventFile(BaseModel):
+    path: Annotated[str, Field(max_length=4096)]
+    offset: Annotated[int, Field(ge=0, lt=2**63)]
+    scalars: list[tuple[str, FiniteFloat, FiniteFloat | None, FiniteFloat]]
+
+    @property
+    def run(self) -> str:
+        folder = self.path.rpartition("/")[0]
+        return folder.removeprefix("code/").removeprefix("output/")
+
+
+class Answer(BaseModel):
+    id: int
+    files: Annotated[list[EventFile], Field(max_length=events.MOST_FILES)]
+    more: bool
+
+
+ANSWERS = TypeAdapter(list[Answer])
+
+
+def ask(job: Job, state: State, ended: bool) -> None:
+    """Have this job's event files read soon, or at once as an attempt ends."""
+    if ended and state.events_closed != state.attempt:
+        make_due(job)
+        state.events_closed = state.attempt
+        dispatch.send("fetch_metrics", job.account_id, account=job.account)
+    elif not ended and time.time() >= state.events_due:
+        wait = SELDOM if state.events_due and not state.event_offsets else OFTEN
+        due = timezone.now() + timedelta(seconds=wait)
+        Job.objects.filter(pk=job.pk, metrics_due_at=None).update(metrics_due_at=due)
+        state.events_due = due.timestamp()
+
+
+def make_due(job: Job) -> None:
+    Job.objects.filter(pk=job.pk).update(metrics_due_at=timezone.now())
+
+
+def send_due() -> None:
+    due = Job.objects.filter(metrics_due_at__lte=timezone.now()).values("account")
+    for account in Account.objects.filter(pk__in=due).select_related("cluster"):
+        dispatch.send("fetch_metrics", account.pk, account=account, expires=OFTEN)
+
+
+def read(account_id: int) -> None:
+    # Jobs that are not due yet ride along, so that an account's jobs share their errands.
+    asked = Job.objects.filter(account=account_id, metrics_due_at__isnull=False)
+    if asked.filter(metrics_due_at__lte=timezone.now()).exists():
+        _read(list(asked.order_by("metrics_due_at")[:JOBS_AN_ERRAND]))
+
+
+def _read(jobs: list[Job]) -> None:
+    request = [
+        {"id": job.pk, "folder": job.run_folder, "offsets": Store(job.pk).state().event_offsets}
+        for job in jobs
+        if job.run_folder
+    ]
+    try:
+        reply = transport.connect(jobs[0].account).errand(events, request) if request else []
+        answers = {answer.id: answer for answer in ANSWERS.validate_python(reply)}
+    except (transport.TransportError, transport.ErrandFailed, ValidationError) as error:
+        logger.debug("The event files of %s were not read: %s", jobs[0].account, error)
+        _put_off(jobs)
+        return
+    for job in jobs:
+        if answer := answers.get(job.pk):
+            take(job, answer)
+        if not job.run_folder or (answer and not answer.more):
+            # Unless its end has asked again in the meantime.
+            Job.objects.filter(pk=job.pk, metrics_due_at=job.metrics_due_at).update(
+                metrics_due_at=None
+            )
+
+
+def take(job: Job, answer: Answer) -> None:
+    if not answer.files:
+        return
+    diverged = []
+    with Store(job.pk).changing() as state:
+        for file in answer.files:
+            if file.path in state.event_offsets or len(state.event_offsets) < events.MOST_FILES:
+                _add(state, file)
+                diverged += [s for tag, s, value, _ in file.scalars if _is_nan_loss(tag, value)]
+        publish(job, state)
+    if diverged:
+        alarms.warn_of_nan(job, "its TensorBoard summaries", f"step {min(diverged):,.0f}")
+
+
+def _add(state: State, file: EventFile) -> None:
+    for tag, step, value, when in file.scalars:
+        # Keras writes each validation value a second time, against the optimiser's steps.
+        if not tag.endswith("_vs_iterations") and (
+            series := state.curves.find("tensorboard", file.run, tag, "step")
+        ):
+            state.curves.add(series, Point(step, value, when))
+    state.event_offsets[file.path] = file.offset
+
+
+def _is_nan_loss(tag: str, value: float | None) -> bool:
+    return value is None and bool(TRAINING_LOSS.match(tag))
+
+
+def _put_off(jobs: list[Job]) -> None:
+    waiting = Job.objects.filter(pk__in=[job.pk for job in jobs])
+    waiting.update(metrics_due_at=timezone.now() + RETRY)
+    waiting.filter(ended__lt=timezone.now() - GIVE_UP).update(metrics_due_at=None)

@@ -1,0 +1,73 @@
+from typing import Any
+
+from django.http import JsonResponse
+from ninja import Field, Router, Schema
+
+from jobs.access import job_to_see
+from jobs.diagnosis.heartbeats import Sample
+from jobs.metrics import summary
+from jobs.metrics.series import EXACT_POINTS, Axis, Point, Series, Source, thinned
+from jobs.metrics.store import Store
+from portal.requests import Request
+
+MOST_POINTS = 60_000
+
+router = Router(tags=["metrics"])
+
+
+class PointOut(Schema):
+    step: float
+    value: float | None = Field(description="Null for NaN and the infinities.")
+    time: float | None = Field(description="Unix time, by the node's clock.")
+
+
+class SeriesOut(Schema):
+    name: str
+    source: Source
+    task: str | None = Field(description="Null for an event file.")
+    run: str | None = Field(description="An event file's folder.")
+    axis: Axis = Field(description="What a point's step counts.")
+    count: int = Field(description="The points reported. Past 1,000, `points` is thinned.")
+    last: float | None
+    best: float | None
+    points: list[PointOut]
+
+
+class MetricsOut(Schema):
+    series: list[SeriesOut]
+    usage: list[SeriesOut] = Field(description=f"Each task's {', '.join(Sample.FIGURES)}.")
+    progress: dict[str, Any]
+    seconds_left: float | None
+
+
+@router.get("/jobs/{int:job_id}/metrics", response=MetricsOut)
+def metrics(request: Request, job_id: int, name: str = "") -> JsonResponse:
+    """The job's curves over all of its attempts, or only those called `name`."""
+    job = job_to_see(request.user, job_id)
+    curves = [curve for curve in Store(job.pk).curves() if name in ("", curve[0].name)]
+    most = min(EXACT_POINTS, MOST_POINTS // max(len(curves), 1))
+    found = [_described(series, thinned(points, most)) for series, points in curves]
+    # Tens of thousands of points are too many to check against the schema on each request.
+    return JsonResponse(
+        {
+            "series": [series for series in found if series["source"] != "usage"],
+            "usage": [series for series in found if series["source"] == "usage"],
+            "progress": job.progress,
+            "seconds_left": summary.seconds_left(job),
+        }
+    )
+
+
+def _described(series: Series, points: list[Point]) -> dict[str, Any]:
+    from_a_file = series.source == "tensorboard"
+    return {
+        "name": series.name,
+        "source": series.source,
+        "task": None if from_a_file else series.origin,
+        "run": series.origin if from_a_file else None,
+        "axis": series.axis,
+        "count": series.count,
+        "last": points[-1].value,
+        "best": series.best,
+        "points": [point._asdict() for point in points],
+    }

@@ -1,0 +1,48 @@
+"""The job page's metrics tab."""
+
+from collections.abc import Sequence
+
+from django.http import HttpResponse, JsonResponse
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from jobs import access, wakeups
+from jobs.diagnosis.heartbeats import samples_in
+from jobs.metrics.charts import Chart, charts_of
+from jobs.metrics.store import Store
+from jobs.models import Job
+from portal.pages.job import render_tab
+from portal.requests import Request
+
+
+@require_GET
+def tab(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_see(request.user, job_id)
+    curves = Store(job.pk).state().curves
+    samples = {sample.task: sample for sample in samples_in(job.attempt.heartbeats)}
+    running = [task for task in job.attempt.tasks if task.state == "running"]
+    context = {
+        "series": [series for series in curves.shown if series.source != "usage"],
+        "is_full": curves.is_full,
+        "usage": [(task, samples[task.name]) for task in running if task.name in samples],
+    }
+    return render_tab(request, job, "job/metrics.html", context)
+
+
+@require_GET
+def charts(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_see(request.user, job_id)
+    if job.is_active:
+        wakeups.watch(job)
+    return charts_response(charts_of(job), [job])
+
+
+def charts_response(charts: Sequence[Chart], jobs: Sequence[Job]) -> JsonResponse:
+    live = any(job.is_active or job.metrics_due_at for job in jobs)
+    return JsonResponse({"charts": charts, "live": live}, json_dumps_params={"default": vars})
+
+
+urlpatterns = [
+    path("jobs/<int:job_id>/metrics/", tab, name="job_metrics"),
+    path("jobs/<int:job_id>/metrics/charts/", charts, name="job_charts"),
+]
