@@ -1,8 +1,11 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.harness", "tests.clusters")
 pytest_plugins = [
     "tests.clusters.fixtures",
     "tests.harness.browser",
     "tests.harness.cast",
-    "tests.harness.portal",
     "tests.harness.services",
+    "tests.harness.portal",
     "tests.harness.site",
 ]

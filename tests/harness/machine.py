@@ -16,18 +16,19 @@ OLD_PYTHON = str(TOOLS / "python3.6")
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
 
 
-def require(*programs, root=False):
-    """Skip the test if a program or a path is missing. In CI, fail it."""
-    missing = [
+def missing(*programs):
+    return [
         name
         for name in map(str, programs)
         if not (os.path.exists(name) if "/" in name else shutil.which(name, path=SEARCH_PATH))
     ]
-    if root and os.getuid() != 0:
-        missing.append("root")
-    if missing:
+
+
+def require(*programs, root=False):
+    """Skip the test if a program or a path is missing. In CI, fail it."""
+    if absent := missing(*programs) + (["root"] if root and os.getuid() != 0 else []):
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"needs {', '.join(missing)}")
+        give_up(f"needs {', '.join(absent)}")
 
 
 def free_port():

@@ -24,6 +24,7 @@ import requests
 from tests.harness.api import FINAL, Job, Person
 from tests.harness.machine import TENSORFLOW_PYTHON, free_port, require, wait_for
 from tests.harness.services import Redis
+from tests.harness.sites import toml
 
 ROOT = Path(__file__).parents[2]
 MUSTER = [sys.executable, "-m", "portal.cli"]
@@ -69,6 +70,10 @@ class Portal(Person):
         self._stack.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def request(self, *arguments, **options):
+        assert all(each.poll() is None for each in self.processes.values()), self.output
+        return super().request(*arguments, **options)
+
     def muster(self, *arguments, check=True, **options):
         """Run the `muster` command, with the client set up as alice."""
         env = {**self.env, "MUSTER_TOKEN": self.token or ""}
@@ -87,7 +92,7 @@ class Portal(Person):
         return json.loads(done.stdout.splitlines()[-1])
 
     def apply(self, **tables):
-        (self.folder / "site.toml").write_text(toml(tables))
+        (self.folder / "site.toml").write_text(toml(**tables))
         self.muster("apply", self.folder / "site.toml")
 
     def add_cluster(self, name, cluster, lab=(), **settings):
@@ -171,22 +176,10 @@ class Portal(Person):
             self.shell("Account.objects.try_again()")
 
     def _answers(self):
-        assert all(each.poll() is None for each in self.processes.values()), self.output
         try:
             return self.get("/openapi.json").ok
         except requests.ConnectionError:
             return False
-
-
-def toml(tables):
-    def value(item):
-        if isinstance(item, dict):
-            return "{" + ", ".join(f"{value(k)} = {value(v)}" for k, v in item.items()) + "}"
-        if isinstance(item, list | tuple):
-            return "[" + ", ".join(map(value, item)) + "]"
-        return json.dumps(item, ensure_ascii=False)
-
-    return "".join(f"{name} = {value(table)}\n" for name, table in tables.items())
 
 
 @pytest.fixture(scope="session")

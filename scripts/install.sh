@@ -1,0 +1,110 @@
+# Shared by the other scripts, which source it from the repository's root.
+
+tools=${MUSTER_TEST_TOOLS:-/var/tmp/muster-test-$(id -u)}
+
+debian_packages=(
+    chromium dataset-fashion-mnist environment-modules fonts-dejavu-core gridengine-client
+    gridengine-exec gridengine-master iproute2 mariadb-server munge openssh-client openssh-server
+    postgresql procps python3-venv redis-server slurm-client slurmctld slurmd slurmdbd socat tcsh
+)
+
+say() { echo "==> $*" >&2; }
+
+new_enough_python() {
+    local python
+    for python in ${PYTHON:-} python3 python3.13 python3.12 python3.11; do
+        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null &&
+            echo "$python" && return
+    done
+    echo "Muster needs Python 3.11 or newer. Install it, or set PYTHON to its path." >&2
+    return 1
+}
+
+# once STAMP KEY COMMAND...: run the command unless it has already succeeded for this key.
+once() {
+    local stamp=$1 key=$2
+    shift 2
+    [[ -e $stamp && $(<"$stamp") == "$key" ]] && return
+    "$@"
+    echo "$key" >"$stamp"
+}
+
+# install_muster EXTRA: the checkout, with that extra, in .venv at the pinned versions.
+install_muster() {
+    [[ -x .venv/bin/pip ]] || { python=$(new_enough_python) && "$python" -m venv .venv; }
+    once ".venv/installed-$1" "$(cat pyproject.toml constraints.txt | cksum)" pip_install_muster "$1"
+}
+
+pip_install_muster() {
+    say "Installing Muster and its '$1' extra in .venv"
+    pip_install .venv --editable ".[$1]"
+}
+
+pip_install() {
+    "$1/bin/pip" install --quiet --disable-pip-version-check --constraint constraints.txt "${@:2}"
+}
+
+install_system_packages() {
+    local package missing=()
+    for package in "${debian_packages[@]}"; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if [[ $(id -u) != 0 ]] || ! command -v apt-get >/dev/null; then
+        say "Tests that need a missing program will be left out, and listed. On Debian, run:"
+        echo "    sudo apt-get install --no-install-recommends ${missing[*]}" >&2
+        return
+    fi
+    say "Installing ${missing[*]}"
+    (
+        # The tests start their own daemons. This keeps the packages' system services from starting.
+        if [[ ! -e /usr/sbin/policy-rc.d ]]; then
+            trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+            printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
+            chmod +x /usr/sbin/policy-rc.d
+        fi
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    )
+}
+
+# The jobs' own TensorFlow. The test clusters' users cannot read a Python in someone's home folder.
+install_tensorflow() {
+    mkdir -p "$tools"
+    once "$tools/installed-tensorflow" "$(grep -iE 'tensor|keras' constraints.txt | cksum)" \
+        pip_install_tensorflow
+}
+
+pip_install_tensorflow() (
+    say "Installing TensorFlow in $tools/tensorflow"
+    umask 022
+    if ! /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'; then
+        PYTHON=$(new_enough_python)
+    else
+        PYTHON=/usr/bin/python3
+    fi
+    "$PYTHON" -m venv "$tools/tensorflow"
+    [[ $(uname -m) == x86_64 ]] && tensorflow=tensorflow-cpu || tensorflow=tensorflow
+    pip_install "$tools/tensorflow" "$tensorflow" tensorboard
+    # With its dependencies, it would bring in the CUDA build of TensorFlow.
+    pip_install "$tools/tensorflow" --no-deps tf-keras
+)
+
+# The oldest Python that a cluster may have.
+install_old_python() {
+    local python
+    mkdir -p "$tools"
+    for python in "$tools/python3.6" "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.6*/bin/python python3.6; do
+        if python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.executable))' 2>/dev/null); then
+            ln -sf "$python" "$tools/python3.6"
+            return
+        fi
+    done
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/old" --channel conda-forge python=3.6
+        ln -sf "$tools/old/bin/python" "$tools/python3.6"
+    else
+        say "There is no Python 3.6, so its tests will be left out. pyenv or micromamba can install it."
+    fi
+}
