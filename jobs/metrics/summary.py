@@ -23,7 +23,9 @@ def reached(job: Job) -> str:
 
 def seconds_left(job: Job) -> float | None:
     finishes_at = job.progress.get("finishes_at")
-    left = finishes_at - time.time() if finishes_at and job.state == JobState.RUNNING else 0
+    if not finishes_at or job.state != JobState.RUNNING:
+        return None
+    left: float = finishes_at - job.account.clock_offset - time.time()
     return left if left > 0 else None
 
 
