@@ -100,6 +100,15 @@ def test_a_real_virtualenv_is_activated(home, shell, script):
     assert enter(home, f"source ~/real/bin/{script}", shell, args=args).stdout == f"{home}/real\n"
 
 
+def test_a_virtualenv_whose_python_is_missing_on_this_node_is_a_failed_set_up(home):
+    venv.create(home / "real", symlinks=True)
+    (home / "real/bin/python3").unlink()
+    (home / "real/bin/python3").symlink_to("/only/on/the/login/node")
+    done = enter(home, "source ~/real/bin/activate")
+    assert (done.stdout, done.returncode) == ("", 1)
+    assert done.stderr == f"muster: {home}/real has no working python3.\n"
+
+
 def test_the_python_can_be_a_path_in_the_home_folder(home):
     assert enter(home, "", python="~/env/bin/python3").stdout == "own python: [-V]"
 

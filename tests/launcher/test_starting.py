@@ -73,7 +73,7 @@ def test_a_profile_that_exits_cleanly_without_running_anything_is_a_failed_set_u
     (job.home / ".profile").write_text("exec tcsh")
     verdict = job.start().finish()
     assert verdict["reason"] == "setup"
-    assert "status 0 before Python had started" in verdict["message"]
+    assert "ran exit or exec before Python" in verdict["message"]
 
 
 def test_a_harmless_failing_line_is_a_warning(attempt):

@@ -86,6 +86,7 @@ explain_silence() {
             node "$node" "$HOSTNAME"
     else
         cause=$(tail -n 5 "$log" | sed -n 's/^muster: //p' | tail -n 1)
+        ((status == 0)) && cause="A login profile or a set-up line ran exit or exec before Python."
         fail_setup "${cause:-It ended with status $status before Python had started.}"
     fi
 }

@@ -27,14 +27,24 @@ failed_in_csh() {
     rm -f "$MUSTER_TRACE"
 }
 
+has_fallen_back() {
+    [[ ! $image && $python != */* && $(type -P "$python") == "$MUSTER_PYTHON_BEFORE" ]]
+}
+
+# Activation succeeds even where the environment's Python is missing, or is a link to nothing.
+check_activation() {
+    local prefix=${VIRTUAL_ENV:-$CONDA_PREFIX}
+    [[ $prefix && $(<"$MUSTER_SETUP") == *activate* && ! -x $prefix/bin/$python ]] &&
+        has_fallen_back && fail "$prefix has no working $python."
+}
+
 # A line that failed is let pass only if it cannot have left the job with the wrong Python.
 check_setup() {
     local command loads='(^|[ /])(activate|(module|spack) +(load|add|swap|switch)|ml )'
     while read -r command; do
         [[ $command ]] || continue
         [[ $command =~ $loads ]] && fail "\`$command\` failed."
-        [[ ! $image && $python != */* && $(type -P "$python") == "$MUSTER_PYTHON_BEFORE" ]] &&
-            fail "\`$command\` failed, and the set-up provided no $python of its own."
+        has_fallen_back && fail "\`$command\` failed, and the set-up provided no $python of its own."
         export MUSTER_SETUP_WARNING="In the environment's set-up, \`$command\` failed."
     done <<<"$MUSTER_FAILED"
     ((MUSTER_LAST_STATUS == 0)) || fail "Its last command failed with status $MUSTER_LAST_STATUS."
@@ -56,6 +66,7 @@ image=${MUSTER_IMAGE/#\~\//$HOME/}
 container=()
 [[ $MUSTER_TRACE ]] && MUSTER_FAILED=$(failed_in_csh)
 check_setup
+check_activation
 if [[ $image ]]; then
     find_container
 elif [[ ! -x $(type -P "$python") ]]; then

@@ -24,7 +24,7 @@ POLL_SECONDS = 1
 SIGNAL_LAG_SECONDS = 0.75
 SIGNALLED = {-signal.SIGTERM, -signal.SIGKILL, 128 + signal.SIGTERM, 128 + signal.SIGKILL}
 # From TERM to KILL. MultiWorkerMirroredStrategy ignores TERM.
-KILL_AFTER_SECONDS = {"succeeded": 0.5, "failed": 2.0, "interrupted": 5.0}
+KILL_AFTER_SECONDS = {"succeeded": 0.5, "failed": 1.0, "interrupted": 5.0}
 
 
 class Over(Exception):
