@@ -62,6 +62,13 @@ def attempt_of(job: Job, number: int | None = None) -> Attempt:
     return one(job.attempts.filter(number=number))
 
 
+def job_to_manage(user: User, job_id: int) -> Job:
+    job = job_to_see(user, job_id)
+    if not manages(user, job.lab):
+        raise Forbidden(f"Only an admin of {job.lab} can do that.")
+    return job
+
+
 def controls(user: User, job: Job) -> bool:
     return job.owner_id == user.pk or manages(user, job.lab)
 

@@ -8,14 +8,24 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
+from pydantic import BaseModel, ConfigDict, Field
 
 from jobs import access, audit
 from jobs.digests import digest_of
 from jobs.errors import NotFound
 from jobs.models import Invitation, Lab, User
+from jobs.planning.spec import Name, Word
 from jobs.quotas import lock
 
 LASTS = timedelta(days=14)
+
+
+class InvitationSpec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    label: Name = Field("", description="Whom it is for, as a reminder to the admins.")
+    is_admin: bool = False
+    charge_account: Word = ""
 
 
 def pending() -> QuerySet[Invitation]:
@@ -27,15 +37,14 @@ def behind(secret: str) -> Invitation:
 
 
 @transaction.atomic
-def invite(lab: Lab, label: str, is_admin: bool, by: User) -> str:
+def invite(lab: Lab, spec: InvitationSpec, by: User) -> str:
     """Return the link. It cannot be shown again."""
     secret = secrets.token_urlsafe(24)
     invitation = lab.invitations.create(
         digest=digest_of(secret),
-        label=label,
-        is_admin=is_admin,
         invited_by=by,
         expires=timezone.now() + LASTS,
+        **spec.model_dump(),
     )
     audit.record(by, "member.invite", f"Invited {invitation} as {invitation.role}.", lab)
     return f"{settings.MUSTER_URL}{reverse('join', args=[secret])}"
@@ -57,6 +66,8 @@ def accept(invitation: Invitation, user: User) -> None:
         return
     if not pending().filter(pk=invitation.pk).delete()[0]:
         raise NotFound("This invitation has been used or withdrawn.")
-    lab.memberships.create(user=user, is_admin=invitation.is_admin)
+    lab.memberships.create(
+        user=user, is_admin=invitation.is_admin, charge_account=invitation.charge_account
+    )
     text = f"Joined as {invitation.role}, invited by {invitation.invited_by}."
     audit.record(user, "member.join", text, lab)

@@ -3,10 +3,12 @@
 from enum import StrEnum
 
 from django.db import transaction
+from pydantic import BaseModel, ConfigDict
 
 from jobs import access, audit, lifecycle, wakeups
 from jobs.errors import invalid
-from jobs.models import Account, Lab, Membership, QuotaRequest, State, User
+from jobs.models import Lab, Membership, QuotaRequest, State, User
+from jobs.planning.spec import Word
 from jobs.quotas import lock
 
 
@@ -18,18 +20,27 @@ class LeaversJobs(StrEnum):
     KEEP = "keep"
 
 
+class MemberChanges(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    is_admin: bool | None = None
+    charge_account: Word | None = None
+
+
 def membership_of(lab: Lab, username: str) -> Membership:
-    return access.one(lab.memberships.select_related("user").filter(user__username=username))
+    memberships = lab.memberships.select_related("user")
+    return access.one(memberships.filter(user__username=username.replace("\0", "/")))
 
 
 @transaction.atomic
-def add(lab: Lab, username: str, is_admin: bool, by: User) -> Membership:
+def add(lab: Lab, username: str, by: User) -> Membership:
     """For site admins. A lab's own admins invite, so that nobody joins unasked."""
     access.require_site_admin(by)
     if not (user := User.objects.filter(username=username).first()):
         raise invalid("member", f"Nobody is named {username}. Invite them by link instead.")
-    memberships = lock(lab.pk).memberships
-    membership, is_new = memberships.get_or_create(user=user, defaults={"is_admin": is_admin})
+    membership, is_new = lock(lab.pk).memberships.get_or_create(user=user)
     if not is_new:
         raise invalid("member", f"{username} is already in {lab}.")
     audit.record(by, "member.add", f"Added {user} as {membership.role}.", lab)
@@ -37,7 +48,14 @@ def add(lab: Lab, username: str, is_admin: bool, by: User) -> Membership:
 
 
 @transaction.atomic
-def set_role(membership: Membership, is_admin: bool, by: User) -> None:
+def change(membership: Membership, changes: MemberChanges, by: User) -> None:
+    if changes.is_admin is not None:
+        _set_role(membership, changes.is_admin, by)
+    if changes.charge_account is not None:
+        _set_charge_account(membership, changes.charge_account, by)
+
+
+def _set_role(membership: Membership, is_admin: bool, by: User) -> None:
     lab, user = lock(membership.lab_id), membership.user
     if not is_admin:
         _step_down(membership, by)
@@ -46,15 +64,24 @@ def set_role(membership: Membership, is_admin: bool, by: User) -> None:
         audit.record(by, "member.role", f"Made {user} {membership.role}.", lab)
 
 
-@transaction.atomic
-def set_charge_account(membership: Membership, account: Account, name: str, by: User) -> None:
-    if (
-        Account.objects.filter(pk=account.pk)
-        .exclude(charge_account=name)
-        .update(charge_account=name)
-    ):
-        text = f"Set the charge account of {membership.user} on {account.cluster} to “{name}”."
+def _set_charge_account(membership: Membership, name: str, by: User) -> None:
+    if name != membership.charge_account:
+        membership.charge_account = name
+        Membership.objects.filter(pk=membership.pk).update(charge_account=name)
+        text = f"Set the charge account of {membership.user} to {name or 'their own'}."
         audit.record(by, "member.charge_account", text, membership.lab)
+
+
+@transaction.atomic
+def set_site_admin(user: User, is_site_admin: bool, by: User) -> None:
+    access.require_site_admin(by)
+    if user == by:
+        raise invalid("", "Ask another site admin to change your own role.")
+    User.objects.filter(pk=user.pk).update(is_superuser=is_site_admin)
+    audit.record(
+        by, "user.role", f"Made {user} {'' if is_site_admin else 'no longer '}a site admin."
+    )
+    wakeups.publish_on_commit(wakeups.ACCESS, str(user.pk))
 
 
 @transaction.atomic

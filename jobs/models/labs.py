@@ -51,6 +51,8 @@ class Seat(models.Model):
     """A place in a lab, taken or offered."""
 
     is_admin = models.BooleanField(default=False)
+    # For the member's jobs in this lab, unless a job names its own.
+    charge_account = models.CharField(max_length=100, blank=True)
 
     class Meta:
         abstract = True

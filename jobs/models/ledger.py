@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Any, NoReturn, TypeVar
 
 from django.db import IntegrityError, models
@@ -84,6 +85,10 @@ class LedgerLine(AppendOnly):
 
     def __str__(self) -> str:
         return f"A {self.kind} for job {self.job_id}"
+
+    @property
+    def span(self) -> timedelta:
+        return self.ended - self.began
 
 
 class DailyUse(models.Model):

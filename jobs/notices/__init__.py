@@ -73,6 +73,10 @@ def shown_to(user: User) -> QuerySet[Notice]:
     return about_labs_of(user).filter(in_page=True)
 
 
+def mark_read(user: User) -> None:
+    user.notices.filter(in_page=True, is_read=False).update(is_read=True)
+
+
 def choices_of(user: User) -> list[NoticeChoice]:
     chosen = {choice.topic: choice for choice in user.notice_choices.all()}
     return [chosen.get(topic) or NoticeChoice(user=user, topic=topic) for topic in Topic]

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from jobs.errors import invalid
 from jobs.models import Lab, LedgerLine, Period
-from jobs.quotas.periods import Span, midnight, period_around
+from jobs.quotas.periods import Span, date_of, midnight, period_around
 
 COLUMNS = {
     "Member": "user__username",
@@ -36,6 +36,13 @@ def month_named(text: str) -> Span:
     if not (match := re.fullmatch(r"(2[0-9]{3})-(0[1-9]|1[0-2])", text)):
         raise invalid("month", "Write the month as a year and a number, such as 2026-03.")
     return period_around(midnight(date(int(match[1]), int(match[2]), 1)), Period.MONTH)
+
+
+def months_of(lab: Lab) -> list[date]:
+    """This month and those with any use, the latest first."""
+    this_month = date_of(timezone.now()).replace(day=1)
+    days = lab.daily_use.values_list("day", flat=True).distinct()
+    return sorted({this_month, *(day.replace(day=1) for day in days)}, reverse=True)
 
 
 def lines_in(lab: Lab, month: Span) -> QuerySet[LedgerLine]:

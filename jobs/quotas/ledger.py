@@ -1,12 +1,13 @@
 """Reserving and charging. Each step is safe to repeat, and expects the job's row to be locked."""
 
+import re
 from functools import partial
 
-from django.db.models import F
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from jobs import notices
-from jobs.models import Attempt, DailyUse, Job, LedgerLine, Period, Reservation, Topic
+from jobs.models import Attempt, DailyUse, Job, Lab, LedgerLine, Period, Reservation, Topic, User
 from jobs.quotas import wording
 from jobs.quotas.periods import Span, date_of, day_around, period_around, split
 from jobs.quotas.standing import SLACK, Standing
@@ -58,6 +59,18 @@ def write(line: LedgerLine) -> None:
         )
         hours = line.gpu_hours * part.hours / whole.hours
         DailyUse.objects.filter(pk=total.pk).update(gpu_hours=F("gpu_hours") + hours)
+
+
+def lines_of(lab: Lab, member: str = "", job: str = "") -> QuerySet[LedgerLine]:
+    """The newest first. `job` is the portal's id or the scheduler's."""
+    lines = lab.ledger.order_by("-pk")
+    if member:
+        lines = lines.filter(user__in=User.objects.filter(username=member))
+    if job:
+        own_id = Q(job=int(job)) if re.fullmatch("[0-9]{1,15}", job) else Q()
+        lines = lines.filter(attempt__in=Attempt.objects.filter(own_id | Q(scheduler_id=job)))
+    # Not joined, since a late page would then make the joins for every line that it skips.
+    return lines.prefetch_related("user", "by", "job", "attempt")
 
 
 def _charge(attempt: Attempt, ran: Span, reserved: float) -> None:

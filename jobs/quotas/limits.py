@@ -55,7 +55,7 @@ def set_limits(lab: Lab, stated: LabLimits) -> None:
     keys = stated.model_fields_set | set(lab.site_file_keys)
     for prefix in ("", "member_"):
         limit = proposed(lab, LimitSpec(each_member=bool(prefix)))
-        before = _stored(limit) or limit
+        before = current(limit)
         for name in AMOUNTS:
             source, key = (stated, prefix + name) if prefix + name in keys else (before, name)
             setattr(limit, name, getattr(source, key))
@@ -73,15 +73,17 @@ def set_limit(lab: Lab, spec: LimitSpec, by: User) -> None:
 
 
 @transaction.atomic
-def set_rules(lab: Lab, period: str | None, count_outside: bool | None, by: User | None) -> None:
+def set_rules(
+    lab: Lab, period: str | None, count_outside_jobs: bool | None, by: User | None
+) -> None:
     """None leaves a rule as it is."""
     lab = lock(lab.pk)
     if period not in (None, lab.period):
         Lab.objects.filter(pk=lab.pk).update(period=period)
         audit.record(by, "lab.period", f"Made budgets last a {period}, not a {lab.period}.", lab)
-    if count_outside not in (None, lab.count_outside_jobs):
-        Lab.objects.filter(pk=lab.pk).update(count_outside_jobs=count_outside)
-        text = f"{'Began' if count_outside else 'Stopped'} counting jobs from outside the portal."
+    if count_outside_jobs not in (None, lab.count_outside_jobs):
+        Lab.objects.filter(pk=lab.pk).update(count_outside_jobs=count_outside_jobs)
+        text = f"{'Began' if count_outside_jobs else 'Stopped'} counting outside jobs."
         audit.record(by, "lab.outside_jobs", text, lab)
 
 
@@ -99,14 +101,20 @@ def proposed(lab: Lab, spec: LimitSpec) -> Limit:
     )
 
 
+def current(limit: Limit) -> Limit:
+    """The saved limit for the same people and cluster, or an empty one."""
+    same = {"lab": limit.lab, "scope": limit.scope, "user": limit.user, "cluster": limit.cluster}
+    return Limit.objects.filter(**same).first() or Limit(**same)
+
+
 def member_named(lab: Lab, name: str) -> User:
     if user := lab.members.filter(username=name).first():
         return user
     raise invalid("member", f"{name} is not a member of {lab}.")
 
 
-def describe(limit: Limit | None) -> str:
-    amounts = [(name, getattr(limit, name, None)) for name in AMOUNTS]
+def _describe(limit: Limit) -> str:
+    amounts = [(name, getattr(limit, name)) for name in AMOUNTS]
     return ", ".join(wording.amount(*pair) for pair in amounts if pair[1] is not None) or "none"
 
 
@@ -116,20 +124,14 @@ def _cluster_named(lab: Lab, name: str) -> Cluster:
     raise invalid("cluster", f"{lab} does not use a cluster named {name}.")
 
 
-def _stored(limit: Limit) -> Limit | None:
-    return limit.lab.limits.filter(
-        scope=limit.scope, user=limit.user, cluster=limit.cluster
-    ).first()
-
-
 def _store(limit: Limit, by: User | None) -> None:
-    before = _stored(limit)
-    if all(getattr(limit, name) == getattr(before, name, None) for name in AMOUNTS):
+    before = current(limit)
+    if all(getattr(limit, name) == getattr(before, name) for name in AMOUNTS):
         return
-    limit.pk = before.pk if before else None
+    limit.pk = before.pk
     if any(getattr(limit, name) is not None for name in AMOUNTS):
         limit.save()
     else:
         limit.delete()
-    text = f"Set the limits of {limit} to {describe(limit)} (before: {describe(before)})."
+    text = f"Set the limits of {limit} to {_describe(limit)} (before: {_describe(before)})."
     audit.record(by, "limit.set", text, limit.lab)

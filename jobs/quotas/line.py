@@ -31,6 +31,7 @@ class Waiter:
     cluster_id: int
     gpus: int
     walltime_minutes: int
+    name: str = ""
     owner__username: str = ""
     sweep_id: int | None = None
     sweep__at_once: int | None = None

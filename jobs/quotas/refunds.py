@@ -19,11 +19,11 @@ def refundable(job: Job) -> float:
 
 
 @transaction.atomic
-def refund(job: Job, note: str, by: User, gpu_hours: float | None = None) -> float:
+def refund(job: Job, reason: str, by: User, gpu_hours: float | None = None) -> float:
     """Refund this many GPU-hours, or all that are left. Return how many that was."""
     lock(job.lab_id)
     Job.objects.select_for_update(no_key=True).get(pk=job.pk)
-    if not note:
+    if not reason:
         raise invalid("reason", "Say why. The note goes into the ledger.")
     if not (most := refundable(job)):
         raise invalid("gpu_hours", "This job has no charge left to refund.")
@@ -32,8 +32,8 @@ def refund(job: Job, note: str, by: User, gpu_hours: float | None = None) -> flo
         gpu_hours = most
     if not 0 < gpu_hours <= most:
         raise invalid("gpu_hours", f"Refund more than 0, and at most {wording.hours(most)}.")
-    _undo_charges(job, gpu_hours, note, by)
-    text = f"{wording.hours(gpu_hours)}: {wording.sentence(note)}"
+    _undo_charges(job, gpu_hours, reason, by)
+    text = f"{wording.hours(gpu_hours)}: {wording.sentence(reason)}"
     audit.record(by, "job.refund", f"Refunded {text}", job=job)
     notices.admin_acted(job, f"{by} refunded {text}", by)
     return gpu_hours

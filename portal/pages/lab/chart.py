@@ -1,0 +1,103 @@
+"""Each member's GPU-hours as stacked bars. All places are percentages of the plot."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from jobs.models import Lab
+from jobs.quotas.history import daily_use
+from jobs.quotas.periods import date_of
+
+# By the days that it covers: a range's label, and the days in one bar.
+RANGES = {"30": ("30 days", 1), "91": ("3 months", 7), "364": ("Year", 7)}
+COLOURS = 8
+OTHERS = "everyone else"
+# GPU-hours, by the place of a bar and the name of a series.
+Columns = dict[int, dict[str, float]]
+
+
+class Series(NamedTuple):
+    name: str
+    gpu_hours: float
+
+
+class Block(NamedTuple):
+    colour: int
+    name: str
+    gpu_hours: float
+    y: float
+    height: float
+
+
+class Bar(NamedTuple):
+    day: date
+    x: float
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Chart:
+    days: str
+    unit: str
+    series: list[Series]
+    bars: list[Bar]
+    bar_width: float
+    # The value and the place of each grid line.
+    ticks: list[tuple[float, float]]
+    ranges = RANGES
+
+    @property
+    def dated_bars(self) -> list[Bar]:
+        step = math.ceil(len(self.bars) / 5)
+        return self.bars[step // 2 :: step]
+
+
+def draw(lab: Lab, days: str) -> Chart:
+    days = days if days in RANGES else next(iter(RANGES))
+    step, first = RANGES[days][1], date_of(timezone.now()) - timedelta(days=int(days) - 1)
+    series, columns = _columns(daily_use(lab, first), first, step)
+    ticks = _ticks(max((sum(column.values()) for column in columns.values()), default=1))
+    count = int(days) // step
+    bars = [
+        Bar(
+            first + timedelta(days=place * step),
+            100 * (place + 0.12) / count,
+            list(_stack(series, columns[place], ticks[-1])),
+        )
+        for place in range(count)
+    ]
+    lines = [(tick, 100 - 100 * tick / ticks[-1]) for tick in ticks]
+    return Chart(days, "day" if step == 1 else "week", series, bars, 76 / count, lines)
+
+
+def _columns(
+    use: dict[str, dict[date, float]], first: date, step: int
+) -> tuple[list[Series], Columns]:
+    ranked = sorted(use, key=lambda name: -sum(use[name].values()))
+    named = ranked if len(ranked) <= COLOURS else ranked[: COLOURS - 1]
+    columns: Columns = defaultdict(lambda: defaultdict(float))
+    for name, days in use.items():
+        for day, hours in days.items():
+            columns[(day - first).days // step][name if name in named else OTHERS] += hours
+    names = named if named == ranked else [*named, OTHERS]
+    return [Series(name, sum(c[name] for c in columns.values())) for name in names], columns
+
+
+def _stack(series: list[Series], column: dict[str, float], top: float) -> Iterator[Block]:
+    y = 100.0
+    for colour, (name, _) in enumerate(series):
+        if hours := column.get(name):
+            y -= (height := 100 * hours / top)
+            yield Block(colour, name, hours, y, height)
+
+
+def _ticks(highest: float) -> list[float]:
+    """Round values from 0 that reach `highest` in at most five steps."""
+    power = 10.0 ** math.floor(math.log10(max(highest, 0.05) / 5))
+    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor * 5 >= highest)
+    return [step * place for place in range(math.ceil(highest / step) + 1)]

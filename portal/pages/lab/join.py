@@ -1,0 +1,78 @@
+"""Following an invitation. A newcomer makes their account here."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import UserCreationForm
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from jobs.errors import NotFound
+from jobs.labs import invitations
+from jobs.models import Invitation, User
+from portal.forms import posted
+
+
+class NewcomerForm(UserCreationForm):  # type: ignore[type-arg]
+    class Meta(UserCreationForm.Meta):
+        model = User
+        fields = ("username", "email")
+        help_texts = {"username": "How your lab will see you.", "email": "Optional, for notices."}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["password1"].help_text = self.fields["password2"].help_text = ""
+        self.fields["password2"].label = "Password again"
+
+    def clean_email(self) -> str:
+        email: str = self.cleaned_data["email"].lower()
+        if email and User.objects.filter(email__iexact=email).exists():
+            raise ValidationError("An account already has this address. Sign in to it instead.")
+        return email
+
+
+@login_not_required
+@never_cache
+@sensitive_post_parameters()
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    try:
+        return _join(request, invitations.behind(secret))
+    except NotFound:
+        return render(request, "lab/join.html", status=404)
+
+
+def _join(request: HttpRequest, invitation: Invitation) -> HttpResponse:
+    form = NewcomerForm(posted(request))
+    if request.method == "POST" and isinstance(request.user, User):
+        invitations.accept(invitation, request.user)
+    elif form.is_valid() and (user := _enrol(form, invitation)):
+        login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
+    else:
+        context = {"invitation": invitation, "form": form}
+        return render(request, "lab/join.html", context, status=422 if form.errors else 200)
+    messages.success(request, f"You are in {invitation.lab}.")
+    return redirect(settings.LOGIN_REDIRECT_URL)
+
+
+def _enrol(form: NewcomerForm, invitation: Invitation) -> User | None:
+    # Hashing the password is slow, so it comes before the transaction.
+    user: User = form.save(commit=False)
+    try:
+        with transaction.atomic():
+            user.save()
+            invitations.accept(invitation, user)
+    except IntegrityError:
+        form.add_error("username", "Someone has just taken this name.")
+        return None
+    return user
+
+
+urlpatterns = [path("join/<secret>", join, name="join")]

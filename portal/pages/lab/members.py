@@ -1,0 +1,126 @@
+"""A lab's people: inviting, roles, and removing a leaver."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from jobs import access
+from jobs.labs import invitations, members
+from jobs.labs.members import LeaversJobs, MemberChanges
+from jobs.models import Account, Lab, State
+from portal.forms import Form, posted
+from portal.pages.lab.frame import render_tab, reporting
+from portal.requests import Request
+
+
+class SeatForm(Form):
+    is_admin = forms.BooleanField(label="An admin of the lab", required=False)
+    charge_account = forms.CharField(
+        required=False, help_text="Optional. The scheduler's account for their jobs in this lab."
+    )
+
+
+class InvitationForm(SeatForm):
+    label = forms.CharField(label="Whom it is for", required=False, help_text="A reminder for you.")
+    field_order = ["label", "charge_account"]
+
+
+class AddForm(Form):
+    member = forms.CharField(label="Username")
+
+
+class RemovalForm(Form):
+    jobs = forms.ChoiceField(
+        label="Their active jobs",
+        widget=forms.RadioSelect,
+        initial=LeaversJobs.CANCEL_WAITING,
+        choices={
+            LeaversJobs.CANCEL: "Cancel them all",
+            LeaversJobs.CANCEL_WAITING: "Cancel those that wait in the portal, and let the rest finish",
+            LeaversJobs.KEEP: "Let them all run",
+        },
+    )
+
+
+def roll(request: Request, name: str) -> HttpResponse:
+    return _roll(request, access.lab_to_see(request.user, name))
+
+
+@require_POST
+def invite(request: Request, name: str) -> HttpResponse:
+    lab, form, links = access.lab_to_manage(request.user, name), InvitationForm(request.POST), []
+    spec = invitations.InvitationSpec
+    if form.carry_out(
+        lambda typed: links.append(invitations.invite(lab, spec(**typed), request.user))
+    ):
+        return _roll(request, lab, link=links[0])
+    return _roll(request, lab, form=form)
+
+
+@require_POST
+def add(request: Request, name: str) -> HttpResponse:
+    lab, form = access.lab_to_manage(request.user, name), AddForm(request.POST)
+    if form.carry_out(lambda typed: members.add(lab, typed["member"], request.user)):
+        return redirect("lab_members", name)
+    return _roll(request, lab, add_form=form)
+
+
+def _roll(request: Request, lab: Lab, **given: object) -> HttpResponse:
+    memberships = list(lab.memberships.select_related("user").order_by("user__username"))
+    accounts = Account.objects.filter(cluster__labs=lab, user__labs=lab).select_related("cluster")
+    context = {
+        "rows": [(m, [a for a in accounts if a.user_id == m.user_id]) for m in memberships],
+        "invitations": invitations.pending().filter(lab=lab).order_by("pk"),
+        "form": InvitationForm(),
+        "add_form": AddForm(),
+    }
+    return render_tab(request, lab, "members", **context | given)
+
+
+@require_POST
+def withdraw(request: Request, name: str, invitation_id: int) -> HttpResponse:
+    lab = access.lab_to_manage(request.user, name)
+    with reporting(request, "That link no longer works."):
+        invitations.withdraw(access.one(lab.invitations.filter(pk=invitation_id)), request.user)
+    return redirect("lab_members", name)
+
+
+def edit(request: Request, name: str, username: str) -> HttpResponse:
+    lab = access.lab_to_manage(request.user, name)
+    membership = members.membership_of(lab, username)
+    form = SeatForm(posted(request), initial=forms.model_to_dict(membership))
+    if form.carry_out(
+        lambda typed: members.change(membership, MemberChanges(**typed), request.user)
+    ):
+        messages.success(request, f"{username} is {membership.role} of {lab}.")
+        return redirect("lab_members", name)
+    return render_tab(request, lab, "member", form=form, member=membership.user)
+
+
+def remove(request: Request, name: str, username: str) -> HttpResponse:
+    lab = access.lab_to_manage(request.user, name)
+    membership, form = members.membership_of(lab, username), RemovalForm(posted(request))
+    if form.carry_out(lambda typed: members.remove(membership, typed["jobs"], request.user)):
+        messages.success(request, f"{username} is no longer in {lab}.")
+        return (
+            redirect("labs") if membership.user == request.user else redirect("lab_members", name)
+        )
+    active = lab.jobs.active().filter(owner=membership.user)
+    waiting = active.filter(state=State.WAITING).count()
+    counts = {"waiting": waiting, "under_way": active.count() - waiting}
+    return render_tab(request, lab, "remove", form=form, member=membership.user, **counts)
+
+
+urlpatterns = [
+    path("labs/<slug:name>/members", roll, name="lab_members"),
+    path("labs/<slug:name>/members/invite", invite, name="lab_invite"),
+    path("labs/<slug:name>/members/add", add, name="lab_add"),
+    path(
+        "labs/<slug:name>/invitations/<int:invitation_id>/withdraw", withdraw, name="lab_withdraw"
+    ),
+    path("labs/<slug:name>/members/<username>/edit", edit, name="lab_member"),
+    path("labs/<slug:name>/members/<username>/remove", remove, name="lab_remove"),
+]

@@ -1,0 +1,50 @@
+"""Who holds what: use against the limits now, the waiting line, and use over time."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from jobs import access
+from jobs.models import Lab, QuotaRequest
+from jobs.quotas import boosts
+from jobs.quotas.ledger import lines_of
+from jobs.quotas.usage import Usage
+from portal.pages.lab import chart
+from portal.pages.lab.frame import render_tab
+from portal.requests import Request
+
+SHOWN = 50
+
+
+@require_safe
+def overview(request: Request, name: str) -> HttpResponse:
+    lab = access.lab_to_see(request.user, name)
+    drawn = chart.draw(lab, request.GET.get("days", ""))
+    context = _now(request, lab)
+    return render_tab(request, lab, "overview", chart=drawn, lines=lines_of(lab)[:8], **context)
+
+
+@require_safe
+def now(request: Request, name: str) -> HttpResponse:
+    lab = access.lab_to_see(request.user, name)
+    return render_tab(request, lab, "now", **_now(request, lab))
+
+
+def _now(request: Request, lab: Lab) -> dict[str, Any]:
+    usage = Usage(lab)
+    asked = boosts.requests_visible_to(request.user, lab).filter(state=QuotaRequest.Answer.OPEN)
+    return {
+        "usage": usage,
+        "holders": usage.holders[:SHOWN],
+        "line": usage.line[:SHOWN],
+        "outside": usage.standing.outside_jobs[:SHOWN],
+        "requests": [(each, boosts.raises_the_lab(each, usage.standing)) for each in asked],
+    }
+
+
+urlpatterns = [
+    path("labs/<slug:name>/", overview, name="lab"),
+    path("labs/<slug:name>/now", now, name="lab_now"),
+]

@@ -1,0 +1,51 @@
+"""What has happened: the ledger, its export, and the audit log."""
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from jobs import access, audit
+from jobs.models import AuditEntry
+from jobs.quotas import export
+from jobs.quotas.ledger import lines_of
+from portal.pages.lab.frame import render_tab
+from portal.requests import Request
+
+PAGE = 50
+
+
+def ledger(request: Request, name: str) -> HttpResponse:
+    lab = access.lab_to_see(request.user, name)
+    member, job = (request.GET.get(key, "").replace("\0", "").strip() for key in ("member", "job"))
+    lines = lines_of(lab, member, job)
+    context = {
+        "page": Paginator(lines, PAGE).get_page(request.GET.get("page")),
+        "months": export.months_of(lab),
+        "people": lab.members.order_by("username"),
+    }
+    return render_tab(request, lab, "ledger", member=member, job=job, **context)
+
+
+def lab_audit(request: Request, name: str) -> HttpResponse:
+    lab = access.lab_to_manage(request.user, name)
+    return render_tab(request, lab, "audit", **_found(request, lab.audit.all()))
+
+
+def site_audit(request: Request) -> HttpResponse:
+    access.require_site_admin(request.user)
+    return render(request, "lab/site_audit.html", _found(request, AuditEntry.objects.all()))
+
+
+def _found(request: Request, entries: QuerySet[AuditEntry]) -> dict[str, object]:
+    words = request.GET.get("q", "")[:200]
+    found = audit.search(entries, words).prefetch_related("by", "lab")
+    return {"page": Paginator(found, PAGE).get_page(request.GET.get("page")), "words": words}
+
+
+urlpatterns = [
+    path("labs/<slug:name>/ledger", ledger, name="lab_ledger"),
+    path("labs/<slug:name>/audit", lab_audit, name="lab_audit"),
+    path("audit/", site_audit, name="audit"),
+]

@@ -1,0 +1,99 @@
+"""A lab's rules and clusters, and pausing a lab or a cluster."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from jobs import access
+from jobs.labs import founding, steering
+from jobs.models import Cluster, Lab, Period
+from jobs.quotas.limits import set_rules
+from portal.forms import Form
+from portal.pages.lab.fields import Remark
+from portal.pages.lab.frame import render_tab
+from portal.pages.lab.index import ClustersForm
+from portal.requests import Request
+
+
+class RulesForm(Form):
+    period = forms.ChoiceField(
+        label="A budget lasts a calendar",
+        choices=Period,
+        help_text="Amounts stay as they are, so check the limits after changing this.",
+    )
+    count_outside_jobs = forms.BooleanField(
+        label="Count members' jobs from outside the portal toward GPUs at once",
+        required=False,
+        help_text="The portal cannot stop such jobs. Counting them only makes its own jobs wait.",
+    )
+
+
+class PauseForm(Form):
+    paused = forms.BooleanField(required=False)
+    notice = Remark("Notice", "Everyone affected sees this on every page, until the pause ends.")
+
+
+def settings(request: Request, name: str) -> HttpResponse:
+    return _settings(request, access.lab_to_manage(request.user, name))
+
+
+def _settings(request: Request, lab: Lab, **given: Form) -> HttpResponse:
+    blank = {
+        "rules_form": RulesForm(initial=forms.model_to_dict(lab, RulesForm.base_fields)),
+        "pause_form": PauseForm(initial={"notice": lab.notice}),
+        "clusters_form": ClustersForm(initial={"clusters": [c.name for c in lab.clusters.all()]}),
+    }
+    return render_tab(request, lab, "settings", **blank | given)
+
+
+@require_POST
+def rules(request: Request, name: str) -> HttpResponse:
+    lab, form = access.lab_to_manage(request.user, name), RulesForm(request.POST)
+    if form.carry_out(lambda typed: set_rules(lab, **typed, by=request.user)):
+        return _saved(request, name)
+    return _settings(request, lab, rules_form=form)
+
+
+@require_POST
+def clusters(request: Request, name: str) -> HttpResponse:
+    lab, form = access.lab_to_manage(request.user, name), ClustersForm(request.POST)
+    if form.carry_out(lambda typed: founding.set_clusters(lab, typed["clusters"], request.user)):
+        return _saved(request, name)
+    return _settings(request, lab, clusters_form=form)
+
+
+@require_POST
+def pause_lab(request: Request, name: str) -> HttpResponse:
+    lab, form = access.lab_to_manage(request.user, name), PauseForm(request.POST)
+    if _pause(request, lab, form):
+        return redirect("lab_settings", name)
+    return _settings(request, lab, pause_form=form)
+
+
+@require_POST
+def pause_cluster(request: Request, name: str) -> HttpResponse:
+    cluster, form = access.cluster_to_manage(request.user, name), PauseForm(request.POST)
+    if not _pause(request, cluster, form):
+        messages.error(request, " ".join(map(str, form["notice"].errors)))
+    return redirect(cluster)
+
+
+def _pause(request: Request, place: Lab | Cluster, form: PauseForm) -> bool:
+    return form.carry_out(lambda typed: steering.set_pause(place, **typed, by=request.user))
+
+
+def _saved(request: Request, name: str) -> HttpResponse:
+    messages.success(request, "The settings are saved.")
+    return redirect("lab_settings", name)
+
+
+urlpatterns = [
+    path("labs/<slug:name>/settings", settings, name="lab_settings"),
+    path("labs/<slug:name>/settings/rules", rules, name="lab_rules"),
+    path("labs/<slug:name>/settings/clusters", clusters, name="lab_clusters"),
+    path("labs/<slug:name>/settings/pause", pause_lab, name="lab_pause"),
+    path("clusters/<slug:name>/pause", pause_cluster, name="cluster_pause"),
+]

@@ -1,0 +1,81 @@
+"""An admin acts on a member's job, with a reason that the member reads."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+
+from jobs import access
+from jobs.labs import steering
+from jobs.models import Job
+from jobs.quotas import refunds, wording
+from portal.forms import Form, posted
+from portal.pages.lab.fields import Hours, Remark
+from portal.pages.lab.frame import render_tab
+from portal.requests import Request
+
+
+class Action(NamedTuple):
+    verb: str
+    done: str
+    effect: str
+    act: Callable[..., object]
+
+
+ACTIONS = {
+    "hold": Action(
+        "Hold", "held", "It stays in the portal until an admin releases it.", steering.hold
+    ),
+    "release": Action("Release", "released", "It takes its place in line again.", steering.release),
+    "move-up": Action(
+        "Move up",
+        "moved up",
+        "It goes to the front of the line, and starts as soon as it fits the limits.",
+        steering.move_up,
+    ),
+    "cancel": Action(
+        "Cancel",
+        "cancelled",
+        "It stops. Its logs and files stay, and its time on the nodes is charged.",
+        steering.cancel,
+    ),
+    "refund": Action(
+        "Refund", "refunded", "The hours go back to the period that was charged.", refunds.refund
+    ),
+}
+
+
+class ReasonForm(Form):
+    reason = Remark("Reason", "The job's owner reads this, and it goes into the audit log.")
+
+
+class RefundForm(ReasonForm):
+    gpu_hours = Hours("GPU-hours to refund")
+
+
+def steer(request: Request, job_id: int, action: Action) -> HttpResponse:
+    job = access.job_to_manage(request.user, job_id)
+    form = _form_for(request, job, action)
+    back = (job.lab if request.GET.get("from") == "lab" else job).get_absolute_url()
+    if form.carry_out(lambda typed: action.act(job, **typed, by=request.user)):
+        messages.success(request, f"You {action.done} {job.name}.")
+        return redirect(back)
+    return render_tab(request, job.lab, "steer", form=form, job=job, action=action, back=back)
+
+
+def _form_for(request: Request, job: Job, action: Action) -> Form:
+    if action.act is not refunds.refund:
+        return ReasonForm(posted(request))
+    form = RefundForm(posted(request))
+    most = wording.hours(refunds.refundable(job))
+    form.fields["gpu_hours"].help_text = f"Leave this empty to refund all {most}."
+    return form
+
+
+urlpatterns = [
+    path(f"jobs/<int:job_id>/admin/{name}", steer, {"action": action}, name=f"job_admin_{name}")
+    for name, action in ACTIONS.items()
+]

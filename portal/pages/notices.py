@@ -1,0 +1,53 @@
+"""A person's notices, how they want to get them, and what every page shows of them."""
+
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from jobs import notices
+from jobs.labs.steering import pauses_for
+from jobs.models import User
+from portal.requests import Request
+
+
+def on_every_page(request: HttpRequest) -> dict[str, Any]:
+    """A context processor. Its values are callables, so only a page that shows them pays."""
+    if not isinstance(user := getattr(request, "user", None), User):
+        return {}
+    unread = cache(lambda: notices.shown_to(user).filter(is_read=False).count())
+    return {"unread_notices": unread, "banners": lambda: pauses_for(user)}
+
+
+@require_safe
+def inbox(request: Request) -> HttpResponse:
+    shown = notices.shown_to(request.user)
+    page = Paginator(shown.select_related("lab"), 30).get_page(request.GET.get("page"))
+    context = {
+        "page": page,
+        "notices": list(page),
+        "choices": notices.choices_of(request.user),
+        "can_mail": bool(settings.MUSTER_MAIL_URL),
+    }
+    notices.mark_read(request.user)
+    return render(request, "notices.html", context)
+
+
+@require_POST
+def choose(request: Request) -> HttpResponse:
+    by_mail = request.POST.getlist("by_mail") if settings.MUSTER_MAIL_URL else None
+    notices.choose(request.user, request.POST.getlist("in_page"), by_mail)
+    messages.success(request, "Your choices are saved.")
+    return redirect("notices")
+
+
+urlpatterns = [
+    path("notices/", inbox, name="notices"),
+    path("notices/choices", choose, name="notice_choices"),
+]
