@@ -12,4 +12,6 @@ urlpatterns = [
     path("", include("portal.pages.job_log")),
     path("", include("portal.pages.metrics")),
     path("", include("portal.pages.compare")),
+    path("", include("portal.pages.lab")),
+    path("", include("portal.pages.notices")),
 ]

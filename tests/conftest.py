@@ -5,6 +5,7 @@ pytest_plugins = [
     "tests.clusters.fixtures",
     "tests.harness.browser",
     "tests.harness.cast",
+    "tests.harness.lab",
     "tests.harness.services",
     "tests.harness.portal",
     "tests.harness.site",

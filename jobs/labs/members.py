@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
 
 from jobs import access, audit, lifecycle, wakeups
@@ -29,9 +30,12 @@ class MemberChanges(BaseModel):
     charge_account: Word | None = None
 
 
+def memberships_of(lab: Lab) -> QuerySet[Membership]:
+    return lab.memberships.select_related("user").order_by("user__username")
+
+
 def membership_of(lab: Lab, username: str) -> Membership:
-    memberships = lab.memberships.select_related("user")
-    return access.one(memberships.filter(user__username=username.replace("\0", "/")))
+    return access.one(memberships_of(lab).filter(user__username=username.replace("\0", "/")))
 
 
 @transaction.atomic
@@ -70,18 +74,6 @@ def _set_charge_account(membership: Membership, name: str, by: User) -> None:
         Membership.objects.filter(pk=membership.pk).update(charge_account=name)
         text = f"Set the charge account of {membership.user} to {name or 'their own'}."
         audit.record(by, "member.charge_account", text, membership.lab)
-
-
-@transaction.atomic
-def set_site_admin(user: User, is_site_admin: bool, by: User) -> None:
-    access.require_site_admin(by)
-    if user == by:
-        raise invalid("", "Ask another site admin to change your own role.")
-    User.objects.filter(pk=user.pk).update(is_superuser=is_site_admin)
-    audit.record(
-        by, "user.role", f"Made {user} {'' if is_site_admin else 'no longer '}a site admin."
-    )
-    wakeups.publish_on_commit(wakeups.ACCESS, str(user.pk))
 
 
 @transaction.atomic

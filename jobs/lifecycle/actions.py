@@ -60,6 +60,8 @@ def resume(job: Job, by: User) -> Job:
         if problems := quotas.problems(job.owner, job.lab, job.cluster, job.plan):
             raise Invalid(*problems)
         states.move(job, State.WAITING, message="Resumed.", by=by)
+        if by != job.owner:
+            audit.record(by, "job.resume", "Resumed the job.", job=job)
     return _admitted(job)
 
 
@@ -67,6 +69,8 @@ def retry(job: Job, by: User) -> None:
     """Ask the scheduler to release a job that is stuck."""
     if job.attempt.is_stuck:
         states.note(job, "Asked the scheduler to try again.", by)
+        if by != job.owner:
+            audit.record(by, "job.retry", "Asked the scheduler to try again.", job=job)
         dispatch.send("release", job.attempt.pk, account=job.account)
 
 

@@ -21,7 +21,7 @@ def admit(lab_id: int) -> None:
     for waiter in line.starting:
         job = Job.objects.for_display().get(pk=waiter.id)
         if move(job, State.SUBMITTING):
-            Job.objects.filter(pk=job.pk).update(waiting_for="", moved_up=None, passed_over=0)
+            Job.objects.filter(pk=job.pk).update(moved_up=None, passed_over=0)
     for job_id, count in line.passes().items():
         Job.objects.filter(pk=job_id).update(passed_over=F("passed_over") + count)
     _explain([job for job in line.waiting if job.sentence != job.waiting_for])

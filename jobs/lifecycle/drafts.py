@@ -73,7 +73,7 @@ def draft(user: User, data: Mapping[str, Any]) -> Draft:
         "script_version": version.number,
         "entry": _entry(version, spec),
         "name": spec.name.strip() or version.script.name,
-        "charge_account": spec.charge_account or account.charge_account,
+        "charge_account": spec.charge_account or _charge_account(user, lab, account),
     }
     spec = read_spec(spec.model_dump() | settled)
     drafted = Draft(user, lab, account, version, environment, spec)
@@ -103,6 +103,10 @@ def _account(user: User, cluster: Cluster) -> Account:
     if not (account := cluster.account_of(user)):
         raise invalid("cluster", f"Connect your account for {cluster} first, on the Clusters page.")
     return account
+
+
+def _charge_account(user: User, lab: Lab, account: Account) -> str:
+    return lab.memberships.get(user=user).charge_account or account.charge_account
 
 
 def _environment(user: User, cluster: Cluster, spec: JobSpec) -> EnvironmentVersion | None:

@@ -1,6 +1,12 @@
+from typing import TYPE_CHECKING
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
+
+if TYPE_CHECKING:
+    from jobs.models.limits import Boost
 
 
 class User(AbstractUser):
@@ -45,6 +51,9 @@ class Lab(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("lab", args=[self.name])
+
+    def boosts_in_force(self) -> "models.QuerySet[Boost]":
+        return self.boosts.filter(expires__gt=timezone.now()).select_related("user")
 
 
 class Seat(models.Model):

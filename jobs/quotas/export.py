@@ -32,6 +32,10 @@ COLUMNS = {
 FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])|^(?=[\t\r\n])""")
 
 
+def this_month() -> str:
+    return f"{date_of(timezone.now()):%Y-%m}"
+
+
 def month_named(text: str) -> Span:
     if not (match := re.fullmatch(r"(2[0-9]{3})-(0[1-9]|1[0-2])", text)):
         raise invalid("month", "Write the month as a year and a number, such as 2026-03.")
@@ -40,9 +44,8 @@ def month_named(text: str) -> Span:
 
 def months_of(lab: Lab) -> list[date]:
     """This month and those with any use, the latest first."""
-    this_month = date_of(timezone.now()).replace(day=1)
     days = lab.daily_use.values_list("day", flat=True).distinct()
-    return sorted({this_month, *(day.replace(day=1) for day in days)}, reverse=True)
+    return sorted({day.replace(day=1) for day in (*days, date_of(timezone.now()))}, reverse=True)
 
 
 def lines_in(lab: Lab, month: Span) -> QuerySet[LedgerLine]:

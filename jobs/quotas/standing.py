@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.db.models import F, Q, Sum
 from django.utils import timezone
 
-from jobs.models import Account, Boost, Cluster, Lab, Limit, User
+from jobs.models import Account, Cluster, Lab, Limit, User
 from jobs.quotas.periods import Span, date_of, period_around
 from jobs.schedulers.base import Phase
 
@@ -99,9 +99,7 @@ class Standing:
         if limits is None:
             limits = list(lab.limits.select_related("user", "cluster").order_by("pk"))
         self.limits = limits
-        self.boosts: list[Boost] = list(
-            lab.boosts.filter(expires__gt=self.now).select_related("user")
-        )
+        self.boosts = list(lab.boosts_in_force())
         # Before the charges: an attempt that is settled in between then counts twice, not never.
         self.held = self._reservations()
         self._quotas: dict[tuple[int | None, Cluster | None], Quota] = {}

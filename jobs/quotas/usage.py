@@ -16,6 +16,7 @@ IDLE_PERCENT = 5
 class MemberUse:
     membership: Membership
     quota: Quota
+    clusters: list[Quota]
     recent_gpu_hours: float
     waiting: int
 
@@ -51,14 +52,19 @@ class Usage:
 
     @property
     def clusters(self) -> list[Quota]:
-        """The lab's quota on each cluster that has limits of its own."""
-        return [self.standing.quota(None, cluster) for cluster in self.standing.limited_clusters]
+        return self._by_cluster(None)
 
     @cached_property
     def members(self) -> list[MemberUse]:
         waiting, recent = Counter(job.owner_id for job in self.line), self.standing.recent_use
         return [
-            MemberUse(m, self.standing.quota(m.user_id), recent[m.user_id], waiting[m.user_id])
+            MemberUse(
+                m,
+                self.standing.quota(m.user_id),
+                self._by_cluster(m.user_id),
+                recent[m.user_id],
+                waiting[m.user_id],
+            )
             for m in self.lab.memberships.select_related("user").order_by("user__username")
         ]
 
@@ -73,3 +79,7 @@ class Usage:
         """The waiting jobs: those about to start, those with a place, and those set aside."""
         line = Line(Standing(self.lab), waiters_in(self.lab))
         return [*line.starting, *sorted(line.waiting, key=lambda job: job.place is None)]
+
+    def _by_cluster(self, user_id: int | None) -> list[Quota]:
+        """A quota for each cluster that has limits of its own."""
+        return [self.standing.quota(user_id, where) for where in self.standing.limited_clusters]

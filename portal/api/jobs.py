@@ -8,6 +8,7 @@ from jobs.models import Job, State
 from jobs.planning.messages import Text
 from jobs.planning.modes import Mode
 from jobs.planning.spec import Id, JobSpec
+from jobs.quotas.limits import Remark
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Page
 from portal.requests import Request
@@ -160,10 +161,10 @@ def get_job(request: Request, job_id: int) -> dict[str, Any]:
 
 
 @router.post("/jobs/{int:job_id}/cancel", response={200: JobOut, REFUSALS: Errors})
-def cancel_job(request: Request, job_id: int) -> dict[str, Any]:
+def cancel_job(request: Request, job_id: int, reason: Remark = "") -> dict[str, Any]:
     """Cancelling a job that has ended changes nothing."""
     job = access.job_to_control(request.user, job_id)
-    return describe(request, lifecycle.cancel(job, by=request.user))
+    return describe(request, lifecycle.cancel(job, request.user, reason))
 
 
 @router.post("/jobs/{int:job_id}/resume", response={200: JobOut, REFUSALS: Errors})

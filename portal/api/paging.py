@@ -1,12 +1,18 @@
 """Every list answers {items, count}, and takes `limit` and `offset`."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 from ninja import Field, Schema
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+
+class Listing(Schema, Generic[T]):
+    items: list[T]
+    count: int
 
 
 class Page(Schema):

@@ -6,10 +6,15 @@ from portal.api.auth import Session, Token
 ROUTERS: list[str] = [
     # One module a line.
     "jobs",
+    "labs",
+    "limits",
+    "records",
+    "steering",
     "results",
     "metrics",
     "scripts",
     "stream",
+    "usage",
 ]
 
 api = NinjaAPI(title="Muster", version="1", auth=[Token(), Session()], docs_url=None)

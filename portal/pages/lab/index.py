@@ -1,20 +1,16 @@
-"""The list of labs. A site admin also creates labs here, and looks after people."""
+"""The list of labs. A site admin also creates labs here."""
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
-from django.views.decorators.http import require_POST
 
-from jobs import access, audit
-from jobs.labs import founding, members
-from jobs.models import Cluster, User
-from portal.accounts.models import SignInLink
+from jobs import access
+from jobs.labs import founding
+from jobs.models import Cluster
 from portal.forms import Form, posted
-from portal.pages.lab.frame import reporting
 from portal.requests import Request
 
 
@@ -43,27 +39,4 @@ def labs(request: Request) -> HttpResponse:
     return render(request, "lab/index.html", {"labs": found, "form": form}, status=form.status)
 
 
-def people(request: Request, link: str = "", link_for: User | None = None) -> HttpResponse:
-    access.require_site_admin(request.user)
-    users = User.objects.order_by("username").prefetch_related("labs")
-    page = Paginator(users, 100).get_page(request.GET.get("page"))
-    return render(request, "lab/people.html", {"page": page, "link": link, "link_for": link_for})
-
-
-@require_POST
-def change_person(request: Request) -> HttpResponse:
-    access.require_site_admin(request.user)
-    user = access.one(User.objects.filter(username=request.POST.get("user", "").replace("\0", "")))
-    if "link" in request.POST:
-        audit.record(request.user, "user.link", f"Made a sign-in link for {user}.")
-        return people(request, SignInLink.issue(user), user)
-    with reporting(request, f"The role of {user} has changed."):
-        members.set_site_admin(user, request.POST.get("site_admin") == "yes", request.user)
-    return redirect("people")
-
-
-urlpatterns = [
-    path("labs/", labs, name="labs"),
-    path("people/", people, name="people"),
-    path("people/change", change_person, name="change_person"),
-]
+urlpatterns = [path("labs/", labs, name="labs")]

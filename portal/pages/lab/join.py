@@ -65,6 +65,7 @@ def _join(request: HttpRequest, invitation: Invitation) -> HttpResponse:
 def _enrol(form: NewcomerForm, invitation: Invitation) -> User | None:
     # Hashing the password is slow, so it comes before the transaction.
     user: User = form.save(commit=False)
+    user.typed_own_email = True
     try:
         with transaction.atomic():
             user.save()

@@ -39,7 +39,7 @@ class RemovalForm(Form):
         initial=LeaversJobs.CANCEL_WAITING,
         choices={
             LeaversJobs.CANCEL: "Cancel them all",
-            LeaversJobs.CANCEL_WAITING: "Cancel those that wait in the portal, and let the rest finish",
+            LeaversJobs.CANCEL_WAITING: "Cancel the waiting ones, and let the rest finish",
             LeaversJobs.KEEP: "Let them all run",
         },
     )
@@ -69,7 +69,7 @@ def add(request: Request, name: str) -> HttpResponse:
 
 
 def _roll(request: Request, lab: Lab, **given: object) -> HttpResponse:
-    memberships = list(lab.memberships.select_related("user").order_by("user__username"))
+    memberships = list(members.memberships_of(lab))
     accounts = Account.objects.filter(cluster__labs=lab, user__labs=lab).select_related("cluster")
     context = {
         "rows": [(m, [a for a in accounts if a.user_id == m.user_id]) for m in memberships],

@@ -1,0 +1,114 @@
+"""Limits, boosts, and members' requests for more."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Field, Query, Router, Schema, Status
+
+from jobs import access
+from jobs.models import Boost, Limit, QuotaRequest
+from jobs.quotas import boosts
+from jobs.quotas.boosts import BoostSpec, RequestSpec
+from jobs.quotas.effects import Effect, effects_of
+from jobs.quotas.limits import LimitSpec, Remark, set_limit
+from jobs.quotas.standing import AMOUNTS
+from portal.api.errors import REFUSALS, Errors
+from portal.api.paging import Listing, Page
+from portal.requests import Request
+
+router = Router(tags=["quotas"])
+
+
+class Effects(Schema):
+    effects: list[Effect] = Field(description="Whom it lowers a limit for. No job is stopped.")
+
+
+class ExtraOut(Schema):
+    id: int
+    member: str | None = Field(None, validation_alias="user.username")
+    max_gpus: int
+    gpu_hours: float
+    max_walltime_minutes: int
+    created: datetime
+
+
+class BoostOut(ExtraOut):
+    expires: datetime
+
+
+class RequestOut(ExtraOut):
+    days: float
+    reason: str
+    state: QuotaRequest.Answer
+    answered_by: str | None = Field(None, validation_alias="answered_by.username")
+    note: str
+
+
+@router.get("/labs/{slug:name}/limits", response={200: Listing[LimitSpec], REFUSALS: Errors})
+def list_limits(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
+    limits = access.lab_to_see(request.user, name).limits.select_related("user", "cluster")
+    return page.of(limits.order_by("pk"), _spec_of)
+
+
+@router.put("/labs/{slug:name}/limits", response={200: Effects, REFUSALS: Errors})
+def put_limit(request: Request, name: str, spec: LimitSpec, preview: bool = False) -> Effects:
+    """Replace one limit. With no amounts, remove it. With `preview`, change nothing."""
+    lab = access.lab_to_manage(request.user, name)
+    effects = effects_of(lab, spec)
+    if not preview:
+        set_limit(lab, spec, request.user)
+    return Effects(effects=effects)
+
+
+@router.get("/labs/{slug:name}/boosts", response={200: Listing[BoostOut], REFUSALS: Errors})
+def list_boosts(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
+    """Those in force."""
+    return page.of(access.lab_to_see(request.user, name).boosts_in_force())
+
+
+@router.post("/labs/{slug:name}/boosts", response={201: BoostOut, REFUSALS: Errors})
+def grant_boost(request: Request, name: str, spec: BoostSpec) -> Status[Boost]:
+    return Status(201, boosts.grant(access.lab_to_manage(request.user, name), spec, request.user))
+
+
+@router.delete("/labs/{slug:name}/boosts/{int:boost_id}", response={204: None, REFUSALS: Errors})
+def end_boost(request: Request, name: str, boost_id: int) -> Status[None]:
+    lab = access.lab_to_manage(request.user, name)
+    boosts.end(access.one(lab.boosts.filter(pk=boost_id)), request.user)
+    return Status(204, None)
+
+
+@router.get("/labs/{slug:name}/requests", response={200: Listing[RequestOut], REFUSALS: Errors})
+def list_requests(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
+    """Newest first. An admin sees everyone's, and a member their own."""
+    return page.of(boosts.requests_visible_to(request.user, access.lab_to_see(request.user, name)))
+
+
+@router.post("/labs/{slug:name}/requests", response={201: RequestOut, REFUSALS: Errors})
+def ask_for_more(request: Request, name: str, spec: RequestSpec) -> Status[QuotaRequest]:
+    return Status(201, boosts.ask(access.lab_to_see(request.user, name), spec, request.user))
+
+
+@router.post(
+    "/labs/{slug:name}/requests/{int:request_id}/{answer}",
+    response={200: RequestOut, REFUSALS: Errors},
+)
+def answer_request(
+    request: Request,
+    name: str,
+    request_id: int,
+    answer: Literal["approve", "decline"],
+    note: Remark = "",
+) -> QuotaRequest:
+    asked = access.one(access.lab_to_manage(request.user, name).requests.filter(pk=request_id))
+    boosts.answer(asked, answer == "approve", request.user, note)
+    return asked
+
+
+def _spec_of(limit: Limit) -> LimitSpec:
+    return LimitSpec(
+        member=limit.user.username if limit.user else None,
+        each_member=limit.scope == Limit.Scope.EACH_MEMBER,
+        cluster=limit.cluster.name if limit.cluster else None,
+        **{name: getattr(limit, name) for name in AMOUNTS},
+    )

@@ -1,0 +1,105 @@
+"""The cast's lab with the real lifecycle, a clock that tests move, and no cluster."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+
+from jobs import dispatch, lifecycle
+from jobs.lifecycle import states
+from jobs.lifecycle.admission import admit
+from jobs.models import Job, State
+from jobs.quotas.limits import LimitSpec, set_limit
+from jobs.quotas.standing import Standing
+
+
+class Clock:
+    def __init__(self, now=datetime(2027, 3, 10, 9, tzinfo=UTC)):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **span):
+        self.now += timedelta(**span)
+
+
+class LabLife:
+    """Plays the cluster's part. Each step takes a job or its id, and ends by admitting."""
+
+    def __init__(self, cast):
+        self.cast, self.lab = cast, cast.vision
+
+    def limit(self, **spec):
+        set_limit(self.lab, LimitSpec(**spec), self.cast.alice)
+        self.admit()
+
+    def admit(self):
+        admit(self.lab.pk)
+
+    def quota(self, user=None):
+        self.lab.refresh_from_db()
+        return Standing(self.lab).quota(user.pk if user else None)
+
+    def submit(self, owner=None, gpus=1, minutes=60, **fields):
+        spec = self.cast.spec(gpus_per_node=gpus, walltime_minutes=minutes, **fields)
+        return lifecycle.create(lifecycle.draft(owner or self.cast.bob, spec))
+
+    def fresh(self, job):
+        return Job.objects.for_display().get(pk=job.pk)
+
+    def states(self, *jobs):
+        return [self.fresh(job).state for job in jobs]
+
+    def start(self, job):
+        with states.locked(job.pk) as job:
+            if job.state == State.SUBMITTING:
+                sent = {"submit_tries": 1, "submitted_at": timezone.now()}
+                states.update(job.attempt, scheduler_id=str(4700 + job.pk), **sent)
+                assert states.move(job, State.QUEUED)
+            assert states.move(job, State.RUNNING)
+        return job
+
+    def requeue(self, job):
+        """Return the interrupted attempt, which is not settled yet."""
+        with states.locked(job.pk) as job:
+            old = job.attempt
+            assert states.move(job, State.QUEUED, outcome=states.REQUEUED)
+        return old
+
+    def stop(self, job, state=State.SUCCEEDED):
+        """Its result file appears. Return its attempt, which is not settled yet."""
+        with states.locked(job.pk) as job:
+            assert states.move(job, state)
+            states.free(job.attempt)
+        self.admit()
+        return job.attempt
+
+    def settle(self, attempt):
+        with states.locked_attempt(attempt) as attempt:
+            if attempt.started:
+                states.update(attempt, ran_from=attempt.started, ran_until=attempt.ended)
+            states.settle(attempt)
+        self.admit()
+
+    def end(self, job, state=State.SUCCEEDED):
+        self.settle(self.stop(job, state))
+
+    def spend(self, owner=None, gpus=1, hours=1, **fields):
+        """Run one job from start to end, moving the clock."""
+        job = self.start(self.submit(owner, gpus, round(hours * 60), **fields))
+        timezone.now.advance(hours=hours)
+        self.end(job)
+        return self.fresh(job)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(timezone, "now", Clock())
+    return timezone.now
+
+
+@pytest.fixture
+def life(clock, cast, monkeypatch):
+    monkeypatch.setattr(dispatch, "send", lambda *args, **options: None)
+    return LabLife(cast)
