@@ -649,6 +649,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("is_admin", models.BooleanField(default=False)),
+                ("charge_account", models.CharField(blank=True, max_length=100)),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("label", models.CharField(blank=True, max_length=200)),
                 ("expires", models.DateTimeField()),
@@ -930,6 +931,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("is_admin", models.BooleanField(default=False)),
+                ("charge_account", models.CharField(blank=True, max_length=100)),
                 ("joined", models.DateTimeField(auto_now_add=True)),
                 (
                     "lab",

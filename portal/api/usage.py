@@ -69,6 +69,12 @@ class OutsideJobOut(Schema):
     gpus: int
 
 
+class DayOut(Schema):
+    member: str
+    day: date
+    gpu_hours: float
+
+
 class UsageOut(QuotaOut):
     lab: str
     period: str
@@ -81,7 +87,7 @@ class UsageOut(QuotaOut):
     holders: list[HolderOut]
     waiting: list[WaiterOut]
     outside_jobs: list[OutsideJobOut] = Field(description="The portal cannot stop these.")
-    daily: dict[str, dict[date, float]] = Field(description="This period's charges, by member.")
+    daily: list[DayOut] = Field(description="This period's charges.")
 
 
 @router.get("/labs/{slug:name}/usage", response={200: UsageOut, REFUSALS: Errors})
@@ -100,7 +106,11 @@ def get_usage(request: Request, name: str) -> dict[str, Any]:
         "holders": [_holder(holder) for holder in usage.holders],
         "waiting": [_waiter(job) for job in usage.line],
         "outside_jobs": [_outside(job) for job in usage.standing.outside_jobs],
-        "daily": daily_use(lab, date_of(period.start)),
+        "daily": [
+            DayOut(member=member, day=day, gpu_hours=hours)
+            for member, days in daily_use(lab, date_of(period.start)).items()
+            for day, hours in days.items()
+        ],
     }
 
 

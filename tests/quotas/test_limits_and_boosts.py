@@ -25,7 +25,7 @@ def test_usage_gives_limits_use_holders_and_the_line(life, cast):
     assert [(each["job"], each["member"]) for each in now["holders"]] == [(holder.pk, "bob")]
     assert [(each["job"], each["place"]) for each in now["waiting"]] == [(waiter.pk, 1)]
     assert now["members"][1]["clusters"][0]["max_gpus"] == 2
-    assert now["daily"] == {"bob": {"2027-03-10": 6}}
+    assert now["daily"] == [{"member": "bob", "day": "2027-03-10", "gpu_hours": 6}]
 
 
 def test_lowering_a_limit_first_shows_whom_it_affects_and_kills_nothing(life, cast):
