@@ -5,7 +5,7 @@ from typing import TypeVar
 from django.db.models import Model, Q, QuerySet
 
 from jobs.errors import Forbidden, NotFound
-from jobs.models import Attempt, Cluster, Environment, Job, Lab, Script, User
+from jobs.models import Attempt, Chore, Cluster, Environment, Job, Lab, Script, User
 from jobs.models.jobs import JobQuerySet
 
 M = TypeVar("M", bound=Model)
@@ -102,6 +102,17 @@ def require_site_admin(user: User) -> None:
 
 def environments_usable_by(user: User, cluster: Cluster) -> QuerySet[Environment]:
     return cluster.environments.filter(Q(owner=None) | Q(owner=user), archived=False)
+
+
+def environment_to_see(user: User, cluster_name: str, environment_id: int) -> Environment:
+    cluster = cluster_to_see(user, cluster_name)
+    return one(environments_usable_by(user, cluster).filter(pk=environment_id))
+
+
+def chore_to_watch(user: User, chore_id: int) -> Chore:
+    """Not even a site admin sees another person's login prompts."""
+    chores = user.chores.filter(account__cluster__in=clusters_visible_to(user))
+    return one(chores.select_related("account__cluster").filter(pk=chore_id))
 
 
 def scripts_visible_to(user: User) -> QuerySet[Script]:

@@ -5,7 +5,8 @@ from typing import Any
 from celery import shared_task
 from celery.signals import task_postrun
 
-from jobs import database, locks
+from jobs import database, locks, transport
+from jobs.clusters import chores
 from jobs.lifecycle import admission, cancelling, following, polling, submitting
 from jobs.lifecycle import sweep as sweeping
 from jobs.metrics import intake, tensorboard
@@ -51,6 +52,16 @@ def cancel(account_id: int) -> None:
 @shared_task
 def release(attempt_id: int) -> None:
     cancelling.release(attempt_id)
+
+
+@shared_task
+def do_chore(chore_id: int) -> None:
+    chores.perform(chore_id)
+
+
+@shared_task
+def hang_up(account_id: int) -> None:
+    transport.disconnect(account_id)
 
 
 @shared_task

@@ -59,7 +59,6 @@ def save(
     if login != account.login:
         _require_idle(account)
         _start_over(account, **NEVER_CONNECTED)
-        account.chores.filter(version=None).delete()
     if created or login != account.login:
         audit.record(by, "account.login", f"Set {_whose(account)} login to {login}.")
     _update(account, login=login, jump_login=jump_login, charge_account=charge_account)
@@ -83,10 +82,10 @@ def replace_key(account: Account, by: User) -> None:
 
 
 @transaction.atomic
-def set_certificate(account: Account, text: str, by: User) -> None:
+def set_certificate(account: Account, certificate: str, by: User) -> None:
     """An open connection is left alone: it may outlive the certificate that opened it."""
     require_may_change(by, account)
-    line = _checked_certificate(account, text) if text.strip() else ""
+    line = _checked_certificate(account, certificate) if certificate else ""
     _update(account, certificate=line)
     if line:
         Account.objects.filter(pk=account.pk, condition=Condition.SIGN_IN_NEEDED).try_again()

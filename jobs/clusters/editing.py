@@ -1,7 +1,7 @@
 """What a site admin does to a cluster. Each act goes in the audit log."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,11 +9,34 @@ from django.utils import timezone
 from jobs import access, audit, dispatch
 from jobs.clusters import accounts
 from jobs.errors import invalid
+from jobs.labs import founding
 from jobs.models import Account, Cluster, Condition, Lab, User
 from jobs.transport import keys
 
 ROUTE = {"host", "port", "jump_host", "jump_port"}
 PINS = {"host_keys", "jump_host_keys"}
+
+
+class Offer(NamedTuple):
+    """A key that a host has shown, and that is not pinned."""
+
+    # Of the cluster's fields: "jump_" for the jump host.
+    prefix: str
+    host: str
+    key: str
+    pinned: list[str]
+
+    @property
+    def fingerprint(self) -> str:
+        return keys.fingerprint(self.key)
+
+    @property
+    def kind(self) -> str:
+        return next((kind for kind in ("ed25519", "ecdsa") if kind in self.key.split()[0]), "rsa")
+
+    @property
+    def pinned_fingerprints(self) -> list[str]:
+        return [keys.fingerprint(key) for key in self.pinned]
 
 
 @transaction.atomic
@@ -52,13 +75,13 @@ def change(
     _share(cluster, shared_login, by)
 
 
-@transaction.atomic
-def pause(cluster: Cluster, paused: bool, notice: str, by: User) -> None:
-    """While it is paused, new jobs wait in the portal. Those on the cluster carry on."""
-    access.require_site_admin(by)
-    act = "Paused" if paused else "Resumed" if cluster.paused else "Changed the notice of"
-    Cluster.objects.filter(pk=cluster.pk).update(paused=paused, notice=notice)
-    audit.record(by, "cluster.pause", f"{act} {cluster}. {notice}".strip())
+def offer_of(cluster: Cluster) -> Offer | None:
+    for prefix in ("jump_", ""):
+        key = getattr(cluster, f"offered_{prefix}host_key")
+        pinned = getattr(cluster, f"{prefix}host_keys")
+        if key and key not in pinned:
+            return Offer(prefix, getattr(cluster, f"{prefix}host"), key, pinned)
+    return None
 
 
 @transaction.atomic
@@ -66,13 +89,21 @@ def approve_host_key(cluster: Cluster, key: str, keep_others: bool, by: User) ->
     """`key` is the one that the admin was shown, since the host may have offered another since."""
     access.require_site_admin(by)
     cluster = Cluster.objects.select_for_update().get(pk=cluster.pk)
-    if not key or key not in (cluster.offered_host_key, cluster.offered_jump_host_key):
+    if not (offer := offer_of(cluster)) or offer.key != key:
         raise invalid("key", "That key is no longer the one on offer. Look at it again.")
-    prefix = "jump_" if key == cluster.offered_jump_host_key else ""
-    kept = getattr(cluster, f"{prefix}host_keys") if keep_others else []
-    _apply(cluster, {f"{prefix}host_keys": [*kept, key], f"offered_{prefix}host_key": ""})
-    host = getattr(cluster, f"{prefix}host")
-    audit.record(by, "cluster.host_key", f"Approved {keys.fingerprint(key)} for {host}.")
+    pinned = [*offer.pinned, key] if keep_others else [key]
+    _apply(cluster, {f"{offer.prefix}host_keys": pinned, f"offered_{offer.prefix}host_key": ""})
+    audit.record(by, "cluster.host_key", f"Approved {offer.fingerprint} for {offer.host}.")
+
+
+@transaction.atomic
+def reject_host_key(cluster: Cluster, by: User) -> None:
+    """The accounts that it stopped may try once more, in case the host is itself again."""
+    access.require_site_admin(by)
+    if offer := offer_of(cluster):
+        _apply(cluster, {f"offered_{offer.prefix}host_key": ""})
+        _let_back_in(cluster)
+        audit.record(by, "cluster.host_key", f"Rejected {offer.fingerprint} for {offer.host}.")
 
 
 @transaction.atomic
@@ -112,11 +143,9 @@ def _let_back_in(cluster: Cluster) -> None:
 
 
 def _set_labs(cluster: Cluster, labs: Iterable[Lab], by: User) -> None:
-    before, after = set(cluster.labs.all()), set(labs)
-    cluster.labs.set(after)
-    for lab in before ^ after:
-        text = f"Gave {cluster} to {lab}." if lab in after else f"Took {cluster} from {lab}."
-        audit.record(by, "cluster.labs", text, lab=lab)
+    for lab in set(cluster.labs.all()) ^ set(labs):
+        names = set(lab.clusters.values_list("name", flat=True)) ^ {cluster.name}
+        founding.set_clusters(lab, names, by)
 
 
 def _share(cluster: Cluster, login: str, by: User) -> None:

@@ -18,7 +18,7 @@ MOST_NAMED = 12
 def node_size(cluster: Cluster, spec: JobSpec) -> NodeSize:
     """The most that default CPUs and memory may ask, and still find enough nodes."""
     demand = Demand(cluster, spec, spec.cpus_per_node or 0, spec.memory_mb or 0)
-    nodes = demand.nodes_in(demand.queue)
+    nodes = demand.inventory.nodes_in(demand.queue)
     # When nothing fits, the refusal should blame what was typed, and not a default.
     able = demand.able(nodes) or nodes
     roomiest = sorted(able, key=_room, reverse=True)[: demand.hosts]
@@ -89,13 +89,6 @@ class Demand:
                 return queue
         return None
 
-    def nodes_in(self, queue: Queue | None) -> Sequence[Node]:
-        nodes = self.inventory.nodes
-        # A routing queue has no nodes of its own, and may pass the job to any.
-        if not queue or not any(queue.name in node.queues for node in nodes):
-            return nodes
-        return [node for node in nodes if not node.queues or queue.name in node.queues]
-
     def able(self, nodes: Sequence[Node]) -> list[Node]:
         return [node for node in nodes if all(need.met_by(node) for need in self.needs)]
 
@@ -116,7 +109,7 @@ class Demand:
         return Problem("gpu_type", message)
 
     def size_problem(self) -> Problem | None:
-        nodes = self.nodes_in(self.queue)
+        nodes = self.inventory.nodes_in(self.queue)
         if not nodes or len(self.able(nodes)) >= self.hosts:
             return None
         having: list[str] = []
@@ -151,7 +144,7 @@ class Demand:
             for queue in self.inventory.queues
             if queue.open
             and self._long_enough(queue)
-            and len(self.able(self.nodes_in(queue))) >= self.hosts
+            and len(self.able(self.inventory.nodes_in(queue))) >= self.hosts
         ]
         return f" It would fit in the queue {_listed(fitting, 'or')}." if fitting else ""
 

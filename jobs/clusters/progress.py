@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from jobs import database
 from jobs.models import Chore
 
 LONGEST_LOG = 100_000
@@ -30,7 +31,9 @@ def failed(detail: str, fix: str, output: str = "") -> Finding:
 
 
 def report(chore: Chore, **fields: object) -> None:
-    if not Chore.objects.filter(pk=chore.pk, ended=None).update(**fields):
+    is_wanted = Chore.objects.filter(pk=chore.pk, ended=None).update(**fields)
+    database.release()
+    if not is_wanted:
         raise Stopped
     for name, value in fields.items():
         setattr(chore, name, value)

@@ -10,8 +10,6 @@ import secrets
 import shlex
 from collections.abc import Iterator, Sequence
 
-from django.db import connection as database
-
 from jobs import wakeups
 from jobs.clusters.progress import Finding, Stopped, passed, report, write
 from jobs.models import Chore
@@ -52,8 +50,6 @@ class Relay:
             return []
         except Stopped:
             raise SignInNeeded("The sign-in was stopped.") from None
-        finally:
-            database.close()  # this may be paramiko's thread, which outlives the login
 
     def _ask(self, text: str, prompts: list[tuple[str, bool]]) -> list[str]:
         sealed: queue.SimpleQueue[str] = queue.SimpleQueue()

@@ -88,6 +88,10 @@ def tidy_setup(text: str) -> str:
     return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
 
 
+def is_csh(setup: str) -> bool:
+    return bool(re.search(r"^\s*(setenv \w|source \S+\.csh\s*$)", setup, re.MULTILINE))
+
+
 def read_packages(text: str) -> list[str]:
     """Lines for a requirements file, from such a file or from a `pip install` command."""
     lines = []

@@ -50,6 +50,15 @@ class Draft:
             Batch(self.spec, self.plan, PLACEHOLDER, folder, 1)
         )
 
+    @property
+    def problems(self) -> list[Problem]:
+        return [
+            *_data_problems(self.script_version, self.spec),
+            *self.cluster.scheduler.problems(self.spec, self.plan),
+            *fit.problems(self.cluster, self.spec, self.plan),
+            *quotas.problems(self.owner, self.lab, self.cluster, self.plan),
+        ]
+
     @cached_property
     def warnings(self) -> list[Advice]:
         sentences = fit.warnings(self.cluster, self.plan)
@@ -77,13 +86,7 @@ def draft(user: User, data: Mapping[str, Any]) -> Draft:
     }
     spec = read_spec(spec.model_dump() | settled)
     drafted = Draft(user, lab, account, version, environment, spec)
-    problems = [
-        *_data_problems(version, spec),
-        *cluster.scheduler.problems(spec, drafted.plan),
-        *fit.problems(cluster, spec, drafted.plan),
-        *quotas.problems(user, lab, cluster, drafted.plan),
-    ]
-    if problems:
+    if problems := drafted.problems:
         raise Invalid(*problems)
     return drafted
 

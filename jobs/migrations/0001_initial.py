@@ -531,6 +531,7 @@ class Migration(migrations.Migration):
                     "kind",
                     models.CharField(
                         choices=[
+                            ("greet", "Asking for the host key"),
                             ("test", "Connection test"),
                             ("connect", "Connect"),
                             ("check", "Check"),

@@ -10,6 +10,8 @@ class Chore(models.Model):
     """Work on a login node that someone has asked for, and watches while a worker does it."""
 
     class Kind(models.TextChoices):
+        # With no host key pinned, a login stops as soon as the host has shown one.
+        GREET = "greet", "Asking for the host key"
         TEST = "test", "Connection test"
         CONNECT = "connect", "Connect"
         CHECK = "check", "Check"

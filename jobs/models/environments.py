@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 
 from jobs.models.clusters import Cluster
 from jobs.models.labs import User
@@ -28,6 +29,9 @@ class Environment(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("environment", args=[self.cluster.name, self.pk])
 
     @property
     def latest(self) -> "EnvironmentVersion":

@@ -41,3 +41,9 @@ class Inventory(Frozen):
     @property
     def gpus_free(self) -> int:
         return sum(node.gpus_free for node in self.nodes)
+
+    def nodes_in(self, queue: Queue | None) -> tuple[Node, ...]:
+        # A routing queue has no nodes of its own, and may pass a job to any.
+        if not queue or not any(queue.name in node.queues for node in self.nodes):
+            return self.nodes
+        return tuple(node for node in self.nodes if not node.queues or queue.name in node.queues)

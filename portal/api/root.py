@@ -5,6 +5,7 @@ from portal.api.auth import Session, Token
 
 ROUTERS: list[str] = [
     # One module a line.
+    "clusters",
     "jobs",
     "labs",
     "limits",

@@ -1,0 +1,170 @@
+"""Starting, doing and watching chores: a login, and then the steps of the chore's kind."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from jobs import dispatch, lifecycle, locks, transport
+from jobs.clusters import accounts, checking, connection_test, prompts, refusals, trial
+from jobs.clusters.progress import Finding, Stopped, failed, passed, report
+from jobs.errors import invalid
+from jobs.models import Account, Chore, EnvironmentVersion, User
+from jobs.schedulers.replies import printable
+
+MOST_AT_ONCE = 3
+# Centres ban an address after a few refusals, and all of the portal's users share one.
+MOST_REFUSALS, REFUSALS_COUNT_FOR = 5, timedelta(minutes=5)
+RESEND_AFTER = timedelta(seconds=5)
+
+
+class Routine(NamedTuple):
+    labels: tuple[str, ...]
+    # It yields a finding for each label. Where it stops early, the rest are skipped.
+    steps: Callable[[Chore, transport.Connection], Iterator[Finding]]
+
+
+class Step(NamedTuple):
+    label: str
+    finding: Finding
+
+
+ROUTINES: dict[str, Routine] = {
+    Chore.Kind.GREET: Routine((), lambda *_: iter(())),
+    Chore.Kind.TEST: Routine(connection_test.LABELS, connection_test.steps),
+    Chore.Kind.CONNECT: Routine(("Staying connected",), prompts.connect_steps),
+    Chore.Kind.CHECK: Routine(("Check",), checking.check_steps),
+    Chore.Kind.BUILD: Routine(("Build", "Check"), checking.build_steps),
+}
+
+
+@transaction.atomic
+def start(
+    kind: Chore.Kind,
+    account: Account,
+    by: User,
+    version: EnvironmentVersion | None = None,
+    **request: object,
+) -> Chore:
+    """The same thing asked for twice is done once."""
+    if kind == Chore.Kind.CONNECT:
+        _require_prompts(account, by)
+    User.objects.select_for_update(no_key=True).get(pk=by.pk)
+    under_way = [chore for chore in map(revive, by.chores.filter(ended=None)) if not chore.ended]
+    for chore in under_way:
+        if (chore.kind, chore.account, chore.request) == (kind, account, request) and (
+            not version or chore.version == version
+        ):
+            return chore
+    if sum(bool(chore.started) for chore in under_way) >= MOST_AT_ONCE:
+        raise invalid("", f"You have {MOST_AT_ONCE} tests or builds running. Let one end first.")
+    _require_patience(account, by)
+    chore = by.chores.create(kind=kind, account=account, version=version, request=request)
+    _send(chore)
+    return chore
+
+
+def stop(chore: Chore) -> None:
+    chore.refresh_from_db()
+    _end(chore, Finding("skipped", "Stopped."))
+    prompts.abandon(chore)
+    if chore.trial:
+        lifecycle.cancel(chore.trial, chore.user)
+
+
+def revive(chore: Chore) -> Chore:
+    """Make up for a lost message or a killed worker. A login is never repeated unasked."""
+    if chore.ended:
+        return chore
+    if not chore.started:
+        if timezone.now() - chore.created > RESEND_AFTER:
+            _send(chore)
+    elif not locks.is_held(_lock_name(chore.pk)):
+        chore.refresh_from_db()
+        _end(chore, failed("This was cut short: Muster's worker stopped.", "Run it again."))
+        locks.path_of(_lock_name(chore.pk)).unlink(missing_ok=True)
+        chore.refresh_from_db()
+    return chore
+
+
+def steps_of(chore: Chore) -> list[Step]:
+    labels = ("Login", *ROUTINES[chore.kind].labels)
+    findings = [Finding(**finding) for finding in chore.findings]
+    if chore.trial:
+        findings[len(labels) - 1 :] = [trial.finding_of(chore.trial)]
+    if chore.started and not chore.ended:
+        findings.append(Finding("running"))
+    findings += [Finding("skipped" if chore.ended else "pending")] * len(labels)
+    return [Step(*pair) for pair in zip(labels, findings, strict=False)]
+
+
+def is_live(chore: Chore) -> bool:
+    return not chore.ended or bool(chore.trial and chore.trial.is_active)
+
+
+def perform(chore_id: int) -> None:
+    with locks.held(_lock_name(chore_id)) as free:
+        if not free:
+            return
+        waiting = Chore.objects.filter(pk=chore_id, started=None, ended=None)
+        if waiting.update(started=timezone.now()):
+            chore = Chore.objects.select_related("account__cluster", "user").get(pk=chore_id)
+            with suppress(Stopped):
+                for finding in _findings(chore):
+                    report(chore, findings=[*chore.findings, asdict(finding)])
+                report(chore, ended=timezone.now(), question={})
+        locks.path_of(_lock_name(chore_id)).unlink(missing_ok=True)
+
+
+def _findings(chore: Chore) -> Iterator[Finding]:
+    account = chore.account
+    relay = prompts.Relay(chore) if chore.kind == Chore.Kind.CONNECT else None
+    logged_in = passed(f"Logged in as {account.login}.")
+    try:
+        connection = transport.connect(account, asked=True, answer=relay)
+    except transport.TransportError as error:
+        report(chore, login_refused=isinstance(error, transport.SignInNeeded))
+        if isinstance(error, transport.NoShell):
+            yield logged_in
+        yield refusals.explain(account, error, prompted=bool(relay and relay.rounds))
+        return
+    yield logged_in
+    try:
+        yield from ROUTINES[chore.kind].steps(chore, connection)
+    except transport.TransportError as error:
+        yield failed(printable(str(error)), "Run it again.")
+
+
+def _require_prompts(account: Account, by: User) -> None:
+    accounts.require_may_change(by, account)
+    if not account.cluster.allow_prompts:
+        raise invalid("", f"A site admin has not allowed Connect for {account.cluster}.")
+
+
+def _require_patience(account: Account, by: User) -> None:
+    since = max(timezone.now() - REFUSALS_COUNT_FOR, account.connected_at or by.date_joined)
+    refused = by.chores.filter(account=account, login_refused=True, created__gt=since)
+    if refused.count() >= MOST_REFUSALS:
+        raise invalid(
+            "",
+            f"{account.cluster} has refused {MOST_REFUSALS} logins in a row, and more could get "
+            "the portal's address banned. Wait five minutes.",
+        )
+
+
+def _end(chore: Chore, last: Finding) -> None:
+    Chore.objects.filter(pk=chore.pk, ended=None).update(
+        ended=timezone.now(), question={}, findings=[*chore.findings, asdict(last)]
+    )
+
+
+def _send(chore: Chore) -> None:
+    dispatch.send("do_chore", chore.pk, account=chore.account)
+
+
+def _lock_name(chore_id: int) -> str:
+    return f"chore-{chore_id}"

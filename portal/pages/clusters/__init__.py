@@ -1,0 +1,1 @@
+"""The clusters: their nodes, a person's connection to them, environments and settings."""

@@ -1,0 +1,228 @@
+"""The site admin's forms."""
+
+import re
+from typing import Any, Literal, get_args, get_origin
+
+from django import forms
+from django.http import QueryDict
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from jobs.clusters import typed
+from jobs.models import Cluster, Lab
+from jobs.planning.messages import problems_in
+from jobs.schedulers import SCHEDULERS
+from portal.forms import Form
+from portal.pages.clusters import fields
+from portal.pages.clusters.fields import Typed, matching
+
+SSH_FIELDS = ("host", "port", "host_keys", "jump_host", "jump_port", "jump_host_keys")
+SSH_FIELDS += ("allow_prompts", "shared_login")
+SHARING = (
+    "Only for a cluster that the lab owns, where the centre allows it: everyone could read and "
+    "cancel everyone's work."
+)
+# The first part of a login node's name seldom names the cluster.
+ROLE = r"(login|ssh|submit|head|master|front(end)?|portal|gateway)[-_]?\d*"
+SLUG = matching(r"[\w-]+", "Use only letters, digits, hyphens and underscores.")
+
+
+def labs_field() -> forms.Field:
+    return forms.ModelMultipleChoiceField(
+        Lab.objects.all(),
+        label="Labs that may use it",
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+
+
+class NewClusterForm(Form):
+    host = Typed(
+        typed.read_address,
+        "Login node",
+        "login.example.edu",
+        help_text="The host that you reach with ssh. For another port, write host:2222.",
+    )
+    login = fields.login_field("Your login name there", required=False)
+    name = Typed(
+        SLUG,
+        "Name in Muster",
+        max_length=60,
+        required=False,
+        help_text="Taken from the host, if left empty. It cannot be changed later.",
+    )
+    labs = labs_field()
+    first_lab = Typed(
+        SLUG,
+        "Your lab",
+        "vision",
+        max_length=60,
+        required=False,
+        help_text="Jobs belong to a lab, and there is none yet. You will be its admin.",
+    )
+    jump_host = Typed(typed.read_address, "Jump host", "gateway.example.edu", required=False)
+    jump_login = fields.jump_login_field()
+    run_root = fields.run_root_field()
+    allow_prompts = fields.prompts_field()
+    shared = forms.BooleanField(
+        label="Run everyone's jobs as this one account", required=False, help_text=SHARING
+    )
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if (address := data.get("host")) and "login" in data:
+            data["login"] = data["login"] or address.login
+            if not data["login"]:
+                self.add_error("login", "Muster logs in as you, so it needs your login name.")
+        return data
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        address, jump = data["host"], data["jump_host"] or typed.Address("")
+        return {
+            "name": data["name"] or _name_for(address.host),
+            "host": address.host,
+            "port": address.port or 22,
+            "jump_host": jump.host,
+            "jump_port": jump.port or 22,
+            "run_root": data["run_root"],
+            "allow_prompts": data["allow_prompts"],
+        }
+
+    @property
+    def jump_login_name(self) -> str:
+        jump = self.cleaned_data["jump_host"]
+        return str(self.cleaned_data["jump_login"] or (jump.login if jump else ""))
+
+
+class SettingsForm(Form):
+    host = Typed(typed.read_host, "Login node")
+    port = forms.IntegerField(min_value=1, max_value=65535)
+    host_keys = Typed(
+        typed.read_host_keys,
+        "Pinned host keys",
+        rows=2,
+        required=False,
+        help_text="One on each line. Any other key stops the connection.",
+    )
+    jump_host = Typed(typed.read_host, "Jump host", required=False)
+    jump_port = forms.IntegerField(label="Its port", min_value=1, max_value=65535)
+    jump_host_keys = Typed(typed.read_host_keys, "Its pinned keys", rows=2, required=False)
+    allow_prompts = fields.prompts_field()
+
+    scheduler_key = forms.ChoiceField(label="Scheduler", required=False)
+    bin_dir = Typed(
+        matching(r"/[ -~]*", "Give the folder's full path, starting with /."),
+        "Folder of its commands",
+        required=False,
+        help_text="Only if a login shell does not find them.",
+    )
+    poll_seconds = forms.FloatField(
+        label="Seconds between status calls",
+        min_value=0.1,
+        max_value=3600,
+        help_text="For each account with active jobs. Centres prefer 30 or more.",
+    )
+
+    run_root = fields.run_root_field()
+    file_wait_seconds = forms.FloatField(
+        label="Seconds that files may be late",
+        min_value=0,
+        max_value=3600,
+        help_text="How long NFS may take to show what a node wrote.",
+    )
+    startup_seconds = forms.FloatField(
+        label="Seconds for nodes to start",
+        min_value=1,
+        max_value=86400,
+        help_text="The environment's set-up included.",
+    )
+    interface = Typed(
+        matching(r"\w[\w.:@-]*", "Write an interface's name, such as ib0."),
+        "Network interface",
+        "ib0",
+        max_length=60,
+        required=False,
+        help_text="Tasks talk over this one, if it is set.",
+    )
+    host_suffix = Typed(
+        matching(r"[\w.-]+", "Write what follows a node's name, such as -ib or .cluster."),
+        "Host suffix",
+        "-ib",
+        max_length=200,
+        required=False,
+        help_text="Added to a node's name to reach it.",
+    )
+
+    labs = labs_field()
+    shared_login = fields.login_field(
+        "Shared account",
+        required=False,
+        help_text=f"With a login name here, everyone's jobs run as that account. {SHARING}",
+    )
+
+    def __init__(self, cluster: Cluster, data: QueryDict | None, scheduler_key: str) -> None:
+        """The form also has a field for each option of the scheduler with that key."""
+        super().__init__(data, initial=_settings_of(cluster, list(self.base_fields)))
+        choices = [(key, kind.label) for key, kind in SCHEDULERS.items()]
+        undecided = [] if cluster.jobs.exists() else [("", "Detect it at the next test")]
+        self.fields["scheduler_key"] = forms.ChoiceField(
+            label="Scheduler", choices=undecided + choices, required=not undecided
+        )
+        for name in SSH_FIELDS if cluster.is_local else ():
+            del self.fields[name]
+        self.kind = SCHEDULERS.get(scheduler_key)
+        saved = cluster.scheduler_options if scheduler_key == cluster.scheduler_key else {}
+        self.option_names = list(self.kind.options_type.model_fields) if self.kind else []
+        for name, about in self.kind.options_type.model_fields.items() if self.kind else ():
+            self.fields[name] = _option_field(name, about, saved.get(name, about.default))
+
+    @property
+    def options(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.option_names]
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        options = {name: data.pop(name) for name in self.option_names if name in data}
+        try:
+            chosen = self.kind(options).options if self.kind else None
+            data["scheduler_options"] = chosen.model_dump(exclude_defaults=True) if chosen else {}
+        except ValidationError as error:
+            self.add_problems(problems_in(error.errors()))
+        return data
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        pins = {name: data[name] or [] for name in ("host_keys", "jump_host_keys") if name in data}
+        return {name: data[name] for name in data if name not in ("labs", "shared_login")} | pins
+
+
+def _settings_of(cluster: Cluster, names: list[str]) -> dict[str, Any]:
+    settings = {name: getattr(cluster, name, "") for name in names}
+    shared = cluster.accounts.filter(user=None, retired=False).first()
+    return settings | {
+        **{name: f"{settings[name]:g}" for name in names if name.endswith("_seconds")},
+        "host_keys": "\n".join(cluster.host_keys),
+        "jump_host_keys": "\n".join(cluster.jump_host_keys),
+        "labs": cluster.labs.all(),
+        "shared_login": shared.login if shared else "",
+    }
+
+
+def _option_field(name: str, about: FieldInfo, value: object) -> forms.Field:
+    label = re.sub("(?i)gpu", "GPU", name.replace("_", " ").capitalize())
+    traits: dict[str, Any] = {"label": label, "help_text": about.description, "initial": value}
+    if get_origin(about.annotation) is Literal:
+        return forms.ChoiceField(choices=[(c, c) for c in get_args(about.annotation)], **traits)
+    if about.annotation is bool:
+        return forms.BooleanField(required=False, **traits)
+    if about.annotation is int:
+        return forms.IntegerField(**traits)
+    return Typed(str, required=False, **traits)
+
+
+def _name_for(host: str) -> str:
+    words = [word for word in host.split(".") if not re.fullmatch(ROLE, word)]
+    return words[0][:60] if words and re.fullmatch(r"[a-z][\w-]*", words[0]) else "cluster"

@@ -1,0 +1,99 @@
+from typing import Any, NamedTuple
+
+from django import forms
+from django.http import QueryDict
+
+from jobs.clusters import typed
+from portal.forms import Form
+from portal.pages.clusters.fields import Typed
+
+
+class Way(NamedTuple):
+    """A usual way to get TensorFlow. It only suggests what to type."""
+
+    label: str
+    setup: str
+    python: str = "python"
+
+
+WAYS = {
+    "modules": Way("Modules", "module load tensorflow", "python3"),
+    "conda": Way("Conda", "module load anaconda\nconda activate tf"),
+    "virtualenv": Way("Virtualenv", "source ~/venvs/tf/bin/activate"),
+    "apptainer": Way("Apptainer", "module load apptainer", "python3"),
+}
+
+
+def _program(text: str) -> str:
+    if not text.isprintable() or text.startswith("-") or "$" in text:
+        raise ValueError("Write one name or one full path. Variables are not expanded here.")
+    return text
+
+
+class RecipeForm(Form):
+    name = Typed(str, "Name", "tf", max_length=60)
+    published = forms.BooleanField(
+        label="Publish it to everyone on this cluster",
+        help_text="Its set-up lines will run in each person's own account.",
+        required=False,
+    )
+    setup = Typed(
+        typed.tidy_setup,
+        "Set-up lines",
+        rows=5,
+        required=False,
+        help_text="What you type on the cluster before running Python. Every node runs them.",
+    )
+    shell = forms.ChoiceField(
+        label="They are written for", choices=[("bash", "bash"), ("csh", "csh or tcsh")]
+    )
+    python = Typed(_program, "Python", initial="python3", help_text="A name or a full path.")
+    legacy_keras = forms.BooleanField(
+        label="Use legacy Keras",
+        help_text="From TensorFlow 2.16, model.fit on several workers needs this, and tf-keras.",
+        required=False,
+    )
+
+    def __init__(
+        self, data: QueryDict | None, initial: dict[str, Any], is_new: bool, may_publish: bool
+    ) -> None:
+        super().__init__(data, initial=initial)
+        if not (is_new and may_publish):
+            del self.fields["published"]
+        if not is_new:
+            del self.fields["name"]
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if data.get("shell") == "bash" and typed.is_csh(data.get("setup", "")):
+            self.add_error("shell", "These lines are written for csh. Choose it here.")
+        return data
+
+    def recipe(self, *more: str) -> dict[str, Any]:
+        names = ("shell", "setup", "python", "legacy_keras", *more)
+        return {name: self.cleaned_data[name] for name in names}
+
+
+class EnvironmentForm(RecipeForm):
+    image = Typed(
+        _program,
+        "Apptainer image",
+        "/apps/images/tensorflow.sif",
+        required=False,
+        help_text="If this is set, Python runs inside it.",
+    )
+
+
+class BuildForm(RecipeForm):
+    packages = Typed(
+        typed.read_packages,
+        "Packages",
+        rows=6,
+        initial="tensorflow[and-cuda]\ntf-keras",
+        help_text="As in requirements.txt, or paste a pip install command.",
+    )
+    folder = Typed(
+        typed.read_folder,
+        "Build it in",
+        help_text="TensorFlow with CUDA takes several GB. The nodes must share this folder.",
+    )

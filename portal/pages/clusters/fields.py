@@ -1,0 +1,66 @@
+"""Form fields for things that are pasted from a terminal."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+
+from jobs.clusters import typed
+
+VERBATIM = {"class": "mono", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
+
+
+class Typed(forms.CharField):
+    """`read` tidies the text, or raises ValueError with a sentence."""
+
+    def __init__(
+        self, read: Callable[[str], Any], label: str, example: str = "", rows: int = 0, **rest: Any
+    ) -> None:
+        attrs = {**VERBATIM, "placeholder": example or False}
+        widget = forms.Textarea({**attrs, "rows": rows}) if rows else forms.TextInput(attrs)
+        rest.setdefault("max_length", 20_000 if rows else 500)
+        super().__init__(label=label, widget=widget, **rest)
+        self.read = read
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return self.read(text) if text else text
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+def matching(pattern: str, advice: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(advice)
+        return text
+
+    return read
+
+
+def login_field(label: str = "Login name", **rest: Any) -> Typed:
+    return Typed(typed.read_login, label, max_length=100, **rest)
+
+
+def jump_login_field() -> Typed:
+    return login_field("Login name on the jump host", required=False, help_text="If it differs.")
+
+
+def prompts_field() -> forms.BooleanField:
+    return forms.BooleanField(
+        label="Allow Connect, for a site that wants a password or a second factor",
+        help_text="People answer the login's prompts in the browser, and no answer is stored. "
+        "Ask the computing centre first.",
+        required=False,
+    )
+
+
+def run_root_field() -> Typed:
+    return Typed(
+        typed.read_folder,
+        "Run folder",
+        initial="~/muster",
+        help_text="Each job gets a folder here. The nodes must share it.",
+    )

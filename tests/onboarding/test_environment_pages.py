@@ -1,0 +1,67 @@
+import pytest
+
+from jobs.models import AuditEntry, Chore, Environment
+
+RECIPE = {"shell": "bash", "python": "python3", "setup": "module load tensorflow/2.15"}
+
+
+def add(cast, user, **fields):
+    return cast.browser(user).post("/clusters/falcon/environments/new", {**RECIPE, **fields})
+
+
+def test_a_members_environment_is_theirs_alone_and_is_checked_at_once(cast):
+    url = add(cast, cast.bob, name="mine", published="on").url
+    assert Environment.objects.get(name="mine").owner == cast.bob
+    assert Chore.objects.get().kind == Chore.Kind.CHECK
+    assert cast.browser(cast.bob).get(url).status_code == 200
+    for other in (cast.alice, cast.root):
+        assert cast.browser(other).get(url).status_code == 404
+
+
+def test_a_lab_admin_publishes_only_where_no_other_lab_would_run_it(cast):
+    edit = f"{cast.environment.get_absolute_url()}edit"
+    assert cast.browser(cast.alice).post(edit, RECIPE).status_code == 403
+    cast.speech.clusters.clear()
+    assert cast.browser(cast.bob).post(edit, RECIPE).status_code == 403
+    add(cast, cast.alice, name="ours", published="on")
+    assert Environment.objects.get(name="ours").owner is None
+    assert AuditEntry.objects.get(action="environment.publish").by == cast.alice
+
+
+def test_an_edit_makes_a_version_and_jobs_keep_theirs(cast):
+    job, url = cast.job(), cast.environment.get_absolute_url()
+    for _ in range(2):
+        cast.browser(cast.root).post(f"{url}edit", {**RECIPE, "legacy_keras": "on"})
+    assert (cast.environment.latest.number, cast.environment.latest.legacy_keras) == (2, True)
+    assert job.environment_version.setup == "module load tensorflow"
+    assert "Version 1" in cast.browser(cast.bob).get(url).text
+
+
+def test_a_removed_environments_name_can_be_used_again(cast):
+    cast.browser(cast.root).post(f"{cast.environment.get_absolute_url()}remove")
+    assert "No environments yet" in cast.browser(cast.bob).get("/clusters/falcon/environments").text
+    add(cast, cast.root, name="tf", published="on")
+    assert Environment.objects.get(archived=False).latest.number == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "field"),
+    [
+        ({"name": "tf"}, "name"),
+        ({"name": "my tf"}, "name"),
+        ({"setup": "setenv A b"}, "shell"),
+        ({"python": "python\n-c"}, "python"),
+        ({"image": "$SCRATCH/tf.sif"}, "image"),
+    ],
+)
+def test_a_bad_environment_is_refused_beside_its_field(cast, typed, field):
+    response = add(cast, cast.bob, **{"name": "mine", **typed})
+    assert (response.status_code, list(response.context["form"].errors)) == (422, [field])
+    assert response.context["form"][field].errors[0] in response.text
+
+
+def test_a_build_needs_an_account_and_keeps_what_was_typed(cast):
+    order = {**RECIPE, "name": "mine", "packages": "rich", "folder": "~/venvs"}
+    response = cast.browser(cast.root).post("/clusters/falcon/environments/builds/new", order)
+    assert "Connect your account on falcon first." in response.text
+    assert "rich</textarea>" in response.text
