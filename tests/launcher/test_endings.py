@@ -130,9 +130,10 @@ def test_a_task_that_gets_the_time_limits_signal_first_is_not_judged(attempt, ha
     assert job.finish()["outcome"] == "interrupted"
 
 
-def test_an_early_warning_signal_reaches_the_script(attempt):
-    job = attempt("signal.signal(signal.SIGUSR1, lambda *_: sys.exit(0)); forever()")
-    job.start().await_files("worker-0").signal(signal.SIGUSR1)
+def test_an_early_warning_signal_does_not_end_the_job(attempt):
+    job = attempt("touch(me); await_files('go')").start().await_files("worker-0")
+    job.signal(signal.SIGUSR1)
+    job.touch("go")
     assert job.finish()["outcome"] == "succeeded"
 
 

@@ -54,16 +54,14 @@ watch_setup() {
 } >/dev/null 2>&1
 
 fail_setup() {
-    write_verdict failed "The environment's set-up failed on $HOSTNAME. $1" setup "$node" "$HOSTNAME"
+    local message="The environment's set-up failed on $HOSTNAME. $1"
+    write_verdict failed "$message" setup "$node" "$HOSTNAME"
 }
 
-pass_on() {
-    signalled=1
-    if [[ $1 == TERM ]]; then
-        interrupted=1
-        write_interrupted
-    fi
-    has_status "node-$node" && kill "-$1" "$supervisor" 2>/dev/null
+interrupt() {
+    signalled=1 interrupted=1
+    write_interrupted
+    has_status "node-$node" && kill -TERM "$supervisor" 2>/dev/null
 }
 
 await_supervisor() {
@@ -93,9 +91,8 @@ explain_silence() {
 
 exec </dev/null >>"$log" 2>&1
 supervisor= interrupted=
-trap 'pass_on TERM' TERM INT HUP XCPU
-trap 'pass_on USR1' USR1
-trap 'pass_on USR2' USR2
+trap interrupt TERM INT HUP XCPU
+trap signalled=1 USR1 USR2
 start_supervisor
 write_status "arrived-$node" "{\"time\": $(now), \"host\": $(json_text "$HOSTNAME")}"
 watch_setup &

@@ -44,7 +44,8 @@ check_setup() {
     while read -r command; do
         [[ $command ]] || continue
         [[ $command =~ $loads ]] && fail "\`$command\` failed."
-        has_fallen_back && fail "\`$command\` failed, and the set-up provided no $python of its own."
+        has_fallen_back &&
+            fail "\`$command\` failed, and the set-up provided no $python of its own."
         export MUSTER_SETUP_WARNING="In the environment's set-up, \`$command\` failed."
     done <<<"$MUSTER_FAILED"
     ((MUSTER_LAST_STATUS == 0)) || fail "Its last command failed with status $MUSTER_LAST_STATUS."

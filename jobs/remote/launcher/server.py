@@ -2,11 +2,14 @@
 
 import json
 import os
+import signal
 import sys
 
 
 def main() -> None:
     del sys.path[0]  # The launcher's modules must not stand in for TensorFlow's imports.
+    for early_warning in (signal.SIGUSR1, signal.SIGUSR2):  # The chief needs this task to save.
+        signal.signal(early_warning, signal.SIG_IGN)
     import tensorflow as tf
 
     config = json.loads(os.environ["TF_CONFIG"])

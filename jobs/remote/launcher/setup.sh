@@ -25,17 +25,28 @@ muster_conda() {
     conda "$@"
 }
 
+# Whether the set-up expected the command before line $1 to fail.
+muster_is_handled() {
+    local text=${muster_lines[muster_line]-}
+    local question='^(\[|\(\(|test |for |case )' condition='^[[:space:]]*(if|elif|while|until) '
+    [[ $muster_command =~ $question || $text =~ $condition ]] && return
+    [[ $text == *'||'* && ($1 == "$muster_line" || $text == *'||' || $text == *\\) ]]
+}
+
 # muster_note STATUS NEXT_LINE NEXT_COMMAND, called between the set-up's commands.
-# An ERR trap would miss the first half of `module load a && conda activate b`.
 muster_note() {
-    local text=${muster_lines[muster_line]-} condition='^[[:space:]]*(if|elif|while|until) '
-    local question='^(\[|\(\(|test |for |case )'
-    if [[ $1 != 0 && $muster_command && ! $muster_command =~ $question && ! $text =~ $condition ]] &&
-        ! [[ $text == *'||'* && ($2 == "$muster_line" || $text == *'||' || $text == *\\) ]]; then
+    if [[ $1 != 0 && $muster_command ]] && ! muster_is_handled "$2"; then
         MUSTER_FAILED+=$muster_command$'\n'
         [[ $2 == end ]] && MUSTER_LAST_STATUS=$1
     fi
     muster_line=${2/end/0} muster_command=$3
+}
+
+# Runs before every command, and passes on those that stand in the set-up itself.
+muster_watch() {
+    if [[ ${BASH_SOURCE[1]-} == "$MUSTER_SETUP" && ${FUNCNAME[1]-} == source ]]; then
+        muster_note "$@"
+    fi
 }
 
 export MUSTER_FAILED= MUSTER_LAST_STATUS=0 MUSTER_PYTHON_BEFORE=$(type -P "$MUSTER_PYTHON")
@@ -60,7 +71,8 @@ fi
 
 shopt -s expand_aliases
 set -o functrace
-trap 'muster_status=$?; [[ ${BASH_SOURCE[0]} != "$MUSTER_SETUP" || ${FUNCNAME[0]-source} != source ]] || muster_note "$muster_status" "$LINENO" "$BASH_COMMAND"' DEBUG
+# An ERR trap would miss the first half of `module load a && conda activate b`.
+trap 'muster_watch $? "$LINENO" "$BASH_COMMAND"' DEBUG
 source "$MUSTER_SETUP"
 muster_note $? end ""
 trap - DEBUG

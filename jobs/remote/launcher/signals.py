@@ -7,13 +7,12 @@ import socket
 from typing import Iterable, List
 
 STOPPING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU)
-# Schedulers send these as early warnings, so that a script can save a checkpoint.
+# Early warnings, meant for the script. Slurm sends them to every process of the step.
 WARNING = (signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Signals:
     def __init__(self) -> None:
-        self.to_pass_on: List[int] = []
         self._stopped = False
         self._parent = os.getppid()
         self._wakeups, sink = os.pipe()
@@ -40,5 +39,3 @@ class Signals:
     def _receive(self, number: int, _frame: object) -> None:
         if number in STOPPING:
             self._stopped = True
-        elif number in WARNING:
-            self.to_pass_on.append(number)

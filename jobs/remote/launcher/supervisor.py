@@ -99,7 +99,6 @@ class Supervisor:
             raise Over
 
     def _tend(self) -> None:
-        self._pass_on_signals()
         ended = self._newly_ended()
         if any(self._may_be_signalled(task) for task in ended):
             self._await_signal()
@@ -122,13 +121,6 @@ class Supervisor:
             task.start(task.record["restarts"] + 1)
         elif task.planned["leads"] and task.record["exit_code"] == 0:
             self._grace_ends = time.monotonic() + self._plan["grace_seconds"]
-
-    def _pass_on_signals(self) -> None:
-        while self._signals.to_pass_on:
-            number = self._signals.to_pass_on.pop()
-            for task in self._tasks:
-                if task.planned["runs"] == "script":
-                    task.send(number)
 
     def _may_be_signalled(self, task: Task) -> bool:
         """At the time limit even a clean exit may be a script's answer to the scheduler's TERM."""
