@@ -1264,8 +1264,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=200)),
-                ("grid", models.JSONField(default=dict)),
+                ("grid", models.JSONField(default=list)),
                 ("at_once", models.PositiveIntegerField()),
+                ("idempotency_key", models.CharField(blank=True, max_length=255)),
                 ("created", models.DateTimeField(auto_now_add=True)),
                 (
                     "lab",

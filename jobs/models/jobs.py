@@ -30,9 +30,10 @@ class Sweep(models.Model):
     name = models.CharField(max_length=200)
     owner = models.ForeignKey(User, models.PROTECT, related_name="sweeps")
     lab = models.ForeignKey(Lab, models.PROTECT, related_name="sweeps")
-    # Each argument's values, by its flag.
-    grid = models.JSONField(default=dict)
+    # Pairs of a flag and its values. PostgreSQL would reorder an object's keys.
+    grid = models.JSONField(default=list)
     at_once = models.PositiveIntegerField()
+    idempotency_key = models.CharField(max_length=255, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

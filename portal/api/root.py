@@ -14,6 +14,7 @@ ROUTERS: list[str] = [
     "results",
     "metrics",
     "scripts",
+    "sweeps",
     "stream",
     "usage",
 ]

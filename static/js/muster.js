@@ -2,5 +2,6 @@
 import "./confirm.js";
 import "./connection.js";
 import "./copy.js";
+import "./live.js";
 import "./menus.js";
 import "./times.js";

@@ -1,0 +1,70 @@
+"""What is going on: my jobs, my quota, and where there is room."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Case, Q, When
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from jobs import access, quotas
+from jobs.examples import EXAMPLES
+from jobs.models import Account, Job, Script, State, User
+from portal.accounts.account import has_no_way_back
+from portal.pages.next_step import next_step, user_clusters
+from portal.requests import Request
+
+MOST_ACTIVE = 12
+MOST_ENDED = 6
+
+
+@require_GET
+def dashboard(request: Request) -> HttpResponse:
+    # The demo prints a new link each time it starts.
+    needs_password = not settings.MUSTER_ALLOW_LOCAL and has_no_way_back(request.user)
+    context = {"needs_password": needs_password, **_now(request.user)}
+    return render(request, "dashboard/page.html", context)
+
+
+@require_GET
+def now(request: Request) -> HttpResponse:
+    return render(request, "dashboard/now.html", _now(request.user))
+
+
+def _now(user: User) -> dict[str, Any]:
+    labs = list(user.labs.all())
+    active = _active_ids(user)
+    ended = user.jobs.filter(ended__isnull=False).order_by("-ended").values_list("pk", flat=True)
+    ended_ids = list(ended[:MOST_ENDED])
+    shown = access.jobs_visible_to(user).for_display().in_bulk([*active[:MOST_ACTIVE], *ended_ids])
+    return {
+        "step": next_step(user),
+        "example": Script.objects.filter(example=EXAMPLES[0].slug).first(),
+        "active": [shown[pk] for pk in active[:MOST_ACTIVE] if pk in shown],
+        "active_count": len(active),
+        "ended": [shown[pk] for pk in ended_ids if pk in shown],
+        "allowances": [(lab, quotas.allowance(user, lab)) for lab in labs],
+        "clusters": _clusters(user),
+    }
+
+
+def _active_ids(user: User) -> list[int]:
+    # By state alone: given the owner too, a database may walk all of that person's past jobs.
+    running_first = Case(When(state=State.RUNNING, then=0), default=1)
+    active = Job.objects.active().order_by(running_first, "-pk").values_list("pk", "owner")
+    return [pk for pk, owner in active if owner == user.pk]
+
+
+def _clusters(user: User) -> list[dict[str, Any]]:
+    accounts = Account.objects.filter(Q(user=user) | Q(user=None), retired=False)
+    # A shared account comes last, and so wins.
+    by_cluster = {each.cluster_id: each for each in sorted(accounts, key=lambda a: not a.user_id)}
+    return [
+        {"cluster": cluster, "inventory": cluster.inventory, "account": by_cluster.get(cluster.pk)}
+        for cluster in user_clusters(user)
+    ]
+
+
+urlpatterns = [path("", dashboard, name="dashboard"), path("now", now, name="dashboard_now")]

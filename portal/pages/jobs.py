@@ -1,0 +1,120 @@
+"""Where is that run: every job that a person may see, with the search and filters in the URL."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import path, reverse
+from django.views.decorators.http import require_GET, require_POST
+
+from jobs import access, sweeps
+from jobs.models import ACTIVE, Attempt, Cluster, Job, Lab, State, User
+from jobs.models.jobs import JobQuerySet
+from portal.pages.ids import read_id
+from portal.requests import Request
+
+PAGE_SIZE = 50
+FILTERS = ("q", "state", "owner", "lab", "cluster", "script")
+
+
+@dataclass(frozen=True)
+class Page:
+    """Like Django's, but with no count, which would cost more the longer the history."""
+
+    jobs: list[Job]
+    number: int
+    has_next: bool
+
+    @property
+    def has_previous(self) -> bool:
+        return self.number > 1
+
+    @property
+    def previous_page_number(self) -> int:
+        return self.number - 1
+
+    @property
+    def next_page_number(self) -> int:
+        return self.number + 1
+
+
+@require_GET
+def jobs(request: Request) -> HttpResponse:
+    labs = access.labs_visible_to(request.user)
+    people = User.objects.filter(labs__in=labs).distinct().order_by("username")
+    context = {
+        "states": State.choices,
+        "owners": people.values_list("username", flat=True),
+        "labs": labs.values_list("name", flat=True),
+        "clusters": access.clusters_visible_to(request.user).values_list("name", flat=True),
+    }
+    return render(request, "jobs/page.html", context | _listing(request))
+
+
+@require_GET
+def rows(request: Request) -> HttpResponse:
+    return render(request, "jobs/rows.html", _listing(request))
+
+
+@require_POST
+def cancel(request: Request) -> HttpResponse:
+    ids = [read_id(text) for text in request.POST.getlist("job")[:PAGE_SIZE]]
+    chosen = list(access.jobs_visible_to(request.user).for_display().active().filter(pk__in=ids))
+    allowed = [job for job in chosen if access.controls(request.user, job)]
+    sweeps.cancel_together(allowed, by=request.user)
+    if allowed:
+        messages.success(request, f"Cancelling {len(allowed)} job{pluralize(allowed)}.")
+    if others := ", ".join(f"#{job.pk}" for job in chosen if job not in allowed):
+        messages.warning(request, f"Only its owner or a lab admin can cancel {others}.")
+    if not chosen:
+        messages.info(request, "None of those jobs is still active.")
+    return redirect(reverse("jobs", query=request.GET))
+
+
+def _listing(request: Request) -> dict[str, Any]:
+    asked = {name: request.GET.get(name, "").replace("\0", "").strip()[:200] for name in FILTERS}
+    found = _filtered(access.jobs_visible_to(request.user), asked)
+    page = _page(found, min(read_id(request.GET.get("page")), 10**6) or 1)
+    return {"asked": asked, "is_filtered": any(asked.values()), "page": page}
+
+
+def _filtered(jobs: JobQuerySet, asked: Mapping[str, str]) -> JobQuerySet:
+    # Each name becomes an id first, so that the database can use the job's own indexes.
+    named = {"owner": (User, "username"), "lab": (Lab, "name"), "cluster": (Cluster, "name")}
+    for field, (model, key) in named.items():
+        if asked[field]:
+            ids = model._default_manager.filter(**{key: asked[field]}).values_list("pk", flat=True)
+            jobs = jobs.filter(**{f"{field}__in": list(ids)})
+    if asked["state"]:
+        jobs = jobs.filter(state__in=ACTIVE if asked["state"] == "active" else [asked["state"]])
+    if asked["script"]:
+        jobs = jobs.filter(script_version__script=read_id(asked["script"]))
+    return jobs.filter(_matching(asked["q"])) if asked["q"] else jobs
+
+
+def _matching(words: str) -> Q:
+    """Every word in the name, or else the job's number here or in the scheduler."""
+    in_name = Q(*(Q(name__icontains=word) for word in words.split()[:10]))
+    # PBS adds its server's name to the number that people quote. A range can use the index.
+    same_id = Q(scheduler_id=words) | Q(scheduler_id__range=(f"{words}.", f"{words}.zzzz"))
+    ids = Attempt.objects.filter(same_id).values_list("job", flat=True)[:PAGE_SIZE]
+    return in_name | Q(pk__in=[read_id(words.removeprefix("#")), *ids])
+
+
+def _page(jobs: JobQuerySet, number: int) -> Page:
+    start = (number - 1) * PAGE_SIZE
+    ids = list(jobs.order_by("-pk").values_list("pk", flat=True)[start : start + PAGE_SIZE + 1])
+    shown = Job.objects.for_display().filter(pk__in=ids[:PAGE_SIZE]).order_by("-pk")
+    return Page(list(shown), number, has_next=len(ids) > PAGE_SIZE)
+
+
+urlpatterns = [
+    path("jobs/", jobs, name="jobs"),
+    path("jobs/rows", rows, name="jobs_rows"),
+    path("jobs/cancel", cancel, name="jobs_cancel"),
+]

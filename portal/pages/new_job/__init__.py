@@ -1,0 +1,1 @@
+"""The new-job page: its form, how that is filled in, and the preview beside it."""

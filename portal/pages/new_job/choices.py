@@ -1,0 +1,123 @@
+"""What the form offers one person: their labs, clusters, environments and scripts."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from django.utils.timezone import localtime
+
+from jobs import access
+from jobs.models import Cluster, Condition, Environment, Lab, ScriptVersion, User
+from jobs.planning.modes import Mode
+from jobs.uploads import library
+from portal.pages.ids import read_id
+from portal.pages.new_job.form import as_typed
+
+MOST_LISTED_SCRIPTS = 100
+MOST_LISTED_FILES = 200
+
+
+class Choices:
+    """Each choice is the one that was typed if it is on offer, and otherwise the likeliest."""
+
+    def __init__(self, user: User, typed: Mapping[str, Any]) -> None:
+        self.user, self.typed = user, typed
+
+    @cached_property
+    def labs(self) -> list[Lab]:
+        return list(self.user.labs.all())
+
+    @cached_property
+    def lab(self) -> Lab | None:
+        return self._chosen("lab", self.labs)  # type: ignore[no-any-return]
+
+    @cached_property
+    def clusters(self) -> list[Cluster]:
+        """Those that the person is connected to come first."""
+        if not self.lab:
+            return []
+        accounts = self.user.accounts.filter(condition=Condition.FINE)
+        connected = set(accounts.values_list("cluster", flat=True))
+        ready = self.lab.clusters.exclude(scheduler_key="")
+        return sorted(ready, key=lambda cluster: cluster.pk not in connected)
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        return self._chosen("cluster", self.clusters)  # type: ignore[no-any-return]
+
+    @cached_property
+    def environments(self) -> list[Environment]:
+        """The published ones come first."""
+        usable = access.environments_usable_by(self.user, self.cluster) if self.cluster else []
+        return sorted(usable, key=lambda environment: bool(environment.owner_id))
+
+    @property
+    def place(self) -> dict[str, str]:
+        environment = self._chosen("environment", self.environments)
+        chosen = {"lab": self.lab, "cluster": self.cluster, "environment": environment}
+        return {name: str(choice or "") for name, choice in chosen.items()}
+
+    @property
+    def options(self) -> dict[str, list[Any]]:
+        return {"lab": self.labs, "cluster": self.clusters, "environment": self.environments}
+
+    @property
+    def entries(self) -> list[str]:
+        files = self.version.files if self.version else {}
+        return [path for path in files if path.endswith(".py")][:MOST_LISTED_FILES]
+
+    @property
+    def queues(self) -> list[str]:
+        return [queue.name for queue in self.cluster.inventory.queues] if self.cluster else []
+
+    @property
+    def gpu_types(self) -> list[str]:
+        nodes = self.cluster.inventory.nodes if self.cluster else ()
+        return sorted({kind for node in nodes for kind in node.gpu_types})
+
+    @cached_property
+    def version(self) -> ScriptVersion | None:
+        scripts = access.scripts_visible_to(self.user).filter(pk=read_id(self.typed.get("script")))
+        versions = ScriptVersion.objects.filter(script__in=scripts).select_related("script")
+        pinned = versions.filter(number=read_id(self.typed.get("script_version"))).first()
+        return pinned or versions.order_by("number").last()
+
+    @property
+    def scripts(self) -> dict[str, list[dict[str, Any]]]:
+        """The options of the script list, by their headings."""
+        latest = library.latest_versions(access.scripts_visible_to(self.user))
+        versions = {version.script_id: version for version in latest[:MOST_LISTED_SCRIPTS]}
+        if self.version:
+            versions[self.version.script_id] = self.version
+        groups: dict[str, list[dict[str, Any]]] = {"Mine": [], "The lab’s": [], "Examples": []}
+        headings = {self.user.pk: "Mine", None: "Examples"}
+        for version in versions.values():
+            groups[headings.get(version.script.owner_id, "The lab’s")].append(_option(version))
+        return groups
+
+    @property
+    def modes(self) -> list[dict[str, Any]]:
+        return [{"mode": mode, "suggested": json.dumps(as_typed(_shape(mode)))} for mode in Mode]
+
+    def _chosen(self, name: str, offered: list[Any]) -> Any:
+        by_name = {str(choice): choice for choice in offered}
+        return by_name.get(self.typed.get(name, "")) or next(iter(offered), None)
+
+
+def suited_to(version: ScriptVersion) -> dict[str, Any]:
+    suggested = library.suggested_for(version)
+    return _shape(Mode(suggested["mode"])) | suggested
+
+
+def _option(version: ScriptVersion) -> dict[str, Any]:
+    script = version.script
+    # People upload many a train.py.
+    when = f" ({localtime(version.created):%b %d, %H:%M})" if script.owner_id else ""
+    suggested = json.dumps(as_typed(suited_to(version)))
+    return {"version": version, "label": f"{script.name}{when}", "suggested": suggested}
+
+
+def _shape(mode: Mode) -> dict[str, Any]:
+    """The smallest job that makes sense in a mode."""
+    return {"nodes": 1 if mode is Mode.SINGLE else 2, "ps": int(mode.rules.has_ps)}

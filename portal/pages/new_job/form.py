@@ -1,0 +1,199 @@
+"""The new-job form. It only reads what is typed: `lifecycle.draft` judges it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
+
+from django import forms
+
+from jobs.errors import Problem
+from jobs.planning import values
+from jobs.planning.grid import format_grid, parse_grid
+from jobs.planning.modes import Mode
+from jobs.planning.spec import FlagNames, JobSpec
+from portal.forms import Form
+from portal.pages.new_job.fields import Count, Either, Line, Pick, Switch, Typed
+
+FLAGS = {f"flag_{name}": name for name in FlagNames.model_fields}
+# An empty box here is more likely a slip than a wish for the default.
+ASKED_FOR = {
+    "script": "Drop a script above, or choose one here.",
+    "nodes": "Enter how many nodes.",
+    "gpus_per_node": "Enter how many GPUs, or 0 for none.",
+    "walltime_minutes": "Enter a time, such as 90m or 2h.",
+}
+FOLDS = {
+    "sweep": ["grid", "at_once"],
+    "code": ["entry", "script_version", "data_path", "data_name", "env"],
+    "roles": [
+        "workers_per_node",
+        "own_servers",
+        "evaluator",
+        "chief",
+        "wait_for_all",
+        "role_flags",
+        *FLAGS,
+    ],
+    "scheduler": [
+        "gpu_type",
+        "cpus_per_node",
+        "memory_mb",
+        "charge_account",
+        "qos",
+        "exclusive",
+        "directives",
+    ],
+    "recovery": ["auto_resume", "legacy_keras", "unset_proxies"],
+}
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+class JobForm(Form):
+    script = Pick("Script")
+    args = Typed(
+        "Arguments",
+        values.split_arguments,
+        values.format_arguments,
+        "As on a command line, except that $, * and ; are passed as they are.",
+        rows=2,
+        placeholder="--epochs 5",
+    )
+    name = Line("Name", placeholder="The script’s name")
+
+    mode = Pick("Mode")
+    nodes = Count("Nodes", 1)
+    gpus_per_node = Count("GPUs a node", 0)
+    ps = Count("Parameter servers", 0)
+    walltime_minutes = Typed("Time limit", values.parse_minutes, values.format_minutes)
+
+    lab = Pick("Lab")
+    cluster = Pick("Cluster")
+    environment = Pick("Environment")
+    queue = Line("Queue", placeholder="The default", list="queues")
+
+    grid = Typed(
+        "Values to try",
+        parse_grid,
+        format_grid,
+        "One option on each line. Every combination becomes a job.",
+        rows=2,
+        placeholder="--lr 0.1 0.01 0.001\n--batch-size 64 128",
+    )
+    at_once = Count("Jobs at once", 1, placeholder="All")
+
+    entry = Line("File to run", placeholder="The script’s own", list="entries")
+    script_version = Count("Version", 1, placeholder="The latest")
+    data_path = Line("Data folder on the cluster", placeholder="/scratch/me/images")
+    data_name = Line("Linked in as", "The script finds that folder under this name.")
+    env = Typed(
+        "Environment variables",
+        values.parse_variables,
+        values.format_variables,
+        "One on each line. Only you can see their values.",
+        rows=2,
+        placeholder="SEED=1",
+    )
+
+    workers_per_node = Count("Workers a node", 1, "They split the node’s GPUs.")
+    own_servers = Either("Other roles run", "As the mode says", "My script", "A stock server")
+    evaluator = Switch("Add an evaluator", "One more task, which never decides the outcome.")
+    chief = Switch("Make the first worker a chief", "Between-graph only.")
+    wait_for_all = Switch("Wait for every worker", "Between-graph: never stop a slow one.")
+    role_flags = Switch("Pass roles as flags too", "Leave a flag’s name empty to leave it out.")
+    flag_job_name = Line("Role’s flag")
+    flag_task_index = Line("Index’s flag")
+    flag_ps_hosts = Line("Ps hosts’ flag")
+    flag_worker_hosts = Line("Worker hosts’ flag")
+
+    gpu_type = Line("GPU type", placeholder="Any", list="gpu-types")
+    cpus_per_node = Count("CPUs a node", 1, placeholder="2 a task")
+    memory_mb = Typed(
+        "Memory a node", values.parse_megabytes, values.format_megabytes, placeholder="4G a task"
+    )
+    charge_account = Line("Charge account")
+    qos = Line("QOS")
+    exclusive = Switch("Have the nodes to myself")
+    directives = Typed(
+        "Extra directives",
+        _lines,
+        "\n".join,
+        "One on each line. They cannot change the nodes, GPUs or time.",
+        rows=2,
+    )
+
+    auto_resume = Count(
+        "Automatic resumes",
+        0,
+        "After a time limit, preemption or node failure. The script must load its checkpoint.",
+    )
+    legacy_keras = Either("Keras", "As the environment says", "Legacy (tf-keras)", "Keras 3")
+    unset_proxies = Switch("Unset proxy variables", "If tasks hang while they find each other.")
+
+    # New each time the form is opened.
+    visit = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def clean(self) -> None:
+        for name, message in ASKED_FOR.items():
+            if name in self.data and self.cleaned_data.get(name, 0) in ("", None):
+                self.add_error(name, message)
+
+    def job_data(self) -> dict[str, Any]:
+        """What could be read, as JobSpec fields."""
+        self.is_valid()
+        typed = self.cleaned_data
+        data = {name: typed.get(name) for name in JobSpec.model_fields}
+        data["flag_names"] = {FLAGS[box]: typed.get(box, "") for box in FLAGS if box in self.data}
+        return {name: value for name, value in data.items() if value not in ("", None)}
+
+    def offer(self, options: Mapping[str, Iterable[object]]) -> None:
+        for name, offered in options.items():
+            widget = cast(forms.Select, self.fields[name].widget)
+            widget.choices = [(str(each), str(each)) for each in offered] or [("", "None")]
+
+    @property
+    def open_folds(self) -> set[str]:
+        """Those that hold a problem, or anything but the default."""
+        changed = {name for name, usual in DEFAULTS.items() if self._typed(name) not in ("", usual)}
+        marked = changed | set(self.errors) | ({"grid"} if self.data.get("grid") else set())
+        return {fold for fold, names in FOLDS.items() if marked.intersection(names)}
+
+    def _typed(self, name: str) -> str:
+        return str(self.data.get(name, ""))
+
+    def add_new_problems(self, problems: tuple[Problem, ...]) -> None:
+        """A box that could not be read was left out, so whatever else is said of it is wrong."""
+        unread = set(self.errors)
+        moved = (Problem(_box_of(problem.field), problem.message) for problem in problems)
+        self.add_problems(dict.fromkeys(p for p in moved if p.field not in unread))
+
+
+def _box_of(field: str) -> str:
+    return "role_flags" if field == "flag_names" else field
+
+
+def as_typed(data: Mapping[str, Any]) -> dict[str, str]:
+    """JobSpec fields, as they would be typed into the form."""
+    flags = data.get("flag_names") or {}
+    boxes = {**data, **{box: flags[name] for box, name in FLAGS.items() if name in flags}}
+    if "mode" in data and data.get("ps", 0) is None:
+        boxes["ps"] = int(Mode(data["mode"]).rules.has_ps)
+    return {
+        name: _text(field, boxes[name])
+        for name, field in JobForm.base_fields.items()
+        if name in boxes
+    }
+
+
+def _text(field: forms.Field, value: Any) -> str:
+    if value is None:
+        return "unknown" if isinstance(field, Either) else ""
+    return str(value).lower() if isinstance(value, bool) else str(field.prepare_value(value))
+
+
+DEFAULTS = as_typed(
+    JobSpec.model_validate({"script": 1, "cluster": "", "mode": "single", "ps": 0}).model_dump(
+        mode="json", exclude={"script", "cluster", "lab", "environment"}
+    )
+)

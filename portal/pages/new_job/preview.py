@@ -1,0 +1,128 @@
+"""What the form would run and cost, worked out afresh as it is typed."""
+
+import json
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from jobs import access, lifecycle, quotas, sweeps
+from jobs.errors import Invalid
+from jobs.lifecycle import Draft
+from jobs.planning.messages import problems_in
+from jobs.planning.plan import Plan, make_plan
+from jobs.planning.spec import read_spec
+from jobs.remote.launcher import roles
+from jobs.uploads import library
+from jobs.uploads.facts import Facts
+from portal.pages.new_job.choices import Choices
+from portal.pages.new_job.form import JobForm, as_typed
+
+MOST_SHOWN_TASKS = 12
+SHAPE = ("mode", "nodes", "gpus_per_node", "workers_per_node", "ps", "chief", "evaluator")
+FIXES = {
+    "mode": "Use {mode} mode",
+    "legacy_keras": "Use legacy Keras",
+    "role_flags": "Correct the role flags",
+    "own_servers": "Run my script on every role",
+}
+
+
+@dataclass(frozen=True)
+class ShownTask:
+    name: str
+    role: str
+    command: str
+    tf_config: str
+
+
+class Preview:
+    """Judges the form as it is made, and leaves each problem beside its field."""
+
+    def __init__(self, form: JobForm, choices: Choices) -> None:
+        self.form, self.choices = form, choices
+        self.data = form.job_data()
+        self.draft: Draft | None = None
+        self.sweep: sweeps.SweepDraft | None = None
+        try:
+            self._judge()
+        except Invalid as refusal:
+            form.add_new_problems(refusal.problems)
+        except ValidationError as error:
+            form.add_new_problems(tuple(problems_in(error.errors())))
+        if form.errors:
+            self.draft = self.sweep = None
+
+    def _judge(self) -> None:
+        user, typed = self.choices.user, self.form.cleaned_data
+        if "script" in self.form.errors:
+            # Any script will do, to have the other fields judged before one is chosen.
+            stand_in = access.scripts_visible_to(user).values_list("pk", flat=True).first()
+            lifecycle.draft(user, self.data | {"script": stand_in or 1, "entry": None})
+        elif typed.get("grid"):
+            spec = sweeps.SweepSpec(grid=typed["grid"], at_once=typed.get("at_once") or None)
+            self.sweep = sweeps.draft(user, self.data, spec)
+            self.draft = self.sweep.job
+        else:
+            self.draft = lifecycle.draft(user, self.data)
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """Even a job that is refused is drawn, so long as its shape makes sense."""
+        if self.draft:
+            return self.draft.plan
+        shape = {
+            name: self.data[name] for name in (*SHAPE, "walltime_minutes") if name in self.data
+        }
+        with suppress(Invalid):
+            return make_plan(read_spec({"script": 1, "cluster": "", **shape}), entry="")
+        return None
+
+    @property
+    def gpu_hours(self) -> float | None:
+        if self.sweep:
+            return self.sweep.gpu_hours
+        return self.plan.gpu_hours if self.plan and "walltime_minutes" in self.data else None
+
+    @cached_property
+    def allowance(self) -> quotas.Allowance | None:
+        choices = self.choices
+        return quotas.allowance(choices.user, choices.lab, choices.cluster) if choices.lab else None
+
+    @property
+    def hours_taken(self) -> float:
+        return self.allowance.hours_used + self.allowance.hours_reserved if self.allowance else 0
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        version = self.choices.version
+        return library.facts_of(version, self.data.get("entry")) if version else None
+
+    @property
+    def warnings(self) -> list[dict[str, Any]]:
+        return [_with_fix(**advice) for advice in (self.draft.warnings if self.draft else [])]
+
+    @property
+    def tasks(self) -> list[ShownTask]:
+        """In a large job, the first few of each role."""
+        assert self.draft
+        plan = self.draft.plan.model_dump(mode="json")
+        many = len(plan["tasks"]) > MOST_SHOWN_TASKS
+        return [_shown(plan, task) for task in plan["tasks"] if not many or task["index"] < 2]
+
+
+def _shown(plan: dict[str, Any], task: dict[str, Any]) -> ShownTask:
+    addresses = roles.example_addresses(plan)
+    command = roles.command(plan, task, addresses, plan["runtime"]["python"])
+    config = roles.tf_config(plan, task, addresses)
+    return ShownTask(task["name"], task["role"], shlex.join(command), json.dumps(config))
+
+
+def _with_fix(message: str, changes: dict[str, Any]) -> dict[str, str]:
+    typed = as_typed(changes)
+    button = next((text for name, text in FIXES.items() if name in changes), "Fix it")
+    fix = json.dumps(typed) if typed else ""
+    return {"message": message, "fix": fix, "button": button.format_map(typed)}

@@ -1,0 +1,136 @@
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_http_methods, require_POST
+
+from jobs import lifecycle, presets, sweeps
+from jobs.digests import digest_of
+from jobs.errors import Invalid, invalid
+from jobs.models import Preset
+from portal.forms import Form
+from portal.pages.new_job import start
+from portal.pages.new_job.choices import Choices
+from portal.pages.new_job.form import DEFAULTS, JobForm
+from portal.pages.new_job.preview import Preview
+from portal.pages.next_step import next_step
+from portal.requests import Request
+
+
+class PresetForm(Form):
+    preset_name = forms.CharField(label="Name of the preset", max_length=200)
+
+
+@require_http_methods(["GET", "POST"])
+def new_job(request: Request) -> HttpResponse:
+    if request.method == "GET":
+        return _opened(request, start.from_query(request.user, request.GET))
+    if "import" in request.POST:
+        return _import(request)
+    key = _key(request.POST.dict())
+    if earlier := lifecycle.repeated(request.user, key) or sweeps.repeated(request.user, key):
+        return redirect(earlier)
+    preview = _judged(request, request.POST.dict())
+    try:
+        if preview.sweep:
+            return redirect(sweeps.create(preview.sweep, key))
+        if preview.draft:
+            return redirect(lifecycle.create(preview.draft, key))
+    except Invalid as refusal:
+        preview.form.add_new_problems(refusal.problems)
+    return _page(request, preview, status=422, refused=True)
+
+
+@require_POST
+def preview(request: Request) -> HttpResponse:
+    typed = request.POST.dict()
+    # A new lab or cluster leaves the lists below it out of date, until this answer arrives.
+    typed |= Choices(request.user, typed).place
+    context = _context(_quietly(_judged(request, typed)))
+    return render(request, "new_job/changes.html", context)
+
+
+@require_POST
+def save_preset(request: Request) -> HttpResponse:
+    form, draft = (
+        PresetForm(request.POST),
+        _judged(request, request.POST.dict() | {"grid": ""}).draft,
+    )
+
+    def save(typed: dict[str, Any]) -> Preset:
+        if not draft:
+            raise invalid("preset_name", "The form is not ready to submit yet. Finish it first.")
+        return presets.save(draft, typed["preset_name"])
+
+    saved = form.carry_out(save)
+    context = {
+        "preset_form": form,
+        "saved": saved,
+        "presets": presets.presets_visible_to(request.user),
+    }
+    return render(request, "new_job/preset_saved.html", context, status=form.status)
+
+
+@require_POST
+def delete_preset(request: Request, preset_id: int) -> HttpResponse:
+    presets.delete(presets.preset_to_see(request.user, preset_id), by=request.user)
+    context = {"presets": presets.presets_visible_to(request.user)}
+    return render(request, "new_job/presets.html", context)
+
+
+def _judged(request: Request, typed: Mapping[str, str]) -> Preview:
+    return Preview(JobForm(typed), Choices(request.user, typed))
+
+
+def _quietly(preview: Preview) -> Preview:
+    """Having no script yet is not a mistake until the form is submitted."""
+    if not preview.form.data.get("script"):
+        preview.form.errors.pop("script", None)
+        preview.form.errors.pop("cluster", None)
+    return preview
+
+
+def _key(typed: dict[str, str]) -> str:
+    """The same for a second click, but not for a form that was gone back to and changed."""
+    values = [typed.get(name) for name in JobForm.base_fields]
+    return f"form:{digest_of(repr(values))}" if typed.get("visit") else ""
+
+
+def _import(request: Request) -> HttpResponse:
+    typed, text = request.POST.dict(), request.POST.get("batch_file", "")
+    try:
+        return _opened(request, start.from_batch_file(request.user, typed, text))
+    except Invalid as refusal:
+        preview = _quietly(_judged(request, typed))
+        return _page(request, preview, status=422, batch_file=text, batch_problem=str(refusal))
+
+
+def _opened(request: Request, opening: start.Start) -> HttpResponse:
+    return _page(request, _quietly(_judged(request, opening.typed)), start=opening)
+
+
+def _page(request: Request, preview: Preview, status: int = 200, **shown: Any) -> HttpResponse:
+    context = {
+        "defaults": json.dumps(DEFAULTS),
+        "presets": presets.presets_visible_to(request.user),
+        "preset_form": PresetForm(use_required_attribute=False),
+        "step": next_step(request.user),
+    }
+    return render(request, "new_job/page.html", _context(preview) | context | shown, status=status)
+
+
+def _context(preview: Preview) -> dict[str, Any]:
+    preview.form.offer(preview.choices.options)
+    return {"preview": preview, "form": preview.form, "choices": preview.choices}
+
+
+urlpatterns = [
+    path("jobs/new", new_job, name="job_new"),
+    path("jobs/new/preview", preview, name="job_preview"),
+    path("presets", save_preset, name="preset_new"),
+    path("presets/<int:preset_id>/delete", delete_preset, name="preset_delete"),
+]

@@ -1,0 +1,66 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from pytest_django.asserts import assertContains
+
+from jobs.models import Attempt, State
+from portal.pages import jobs as jobs_page
+
+
+def names(browser, query=""):
+    return [job.name for job in browser.get(f"/jobs/?{query}").context["page"].jobs]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("", ["Small net", "Big net"]),
+        ("q=NET+big", ["Big net"]),
+        ("q=4711", ["Big net"]),
+        ("state=active", ["Small net"]),
+        ("state=failed&cluster=falcon", ["Big net"]),
+        ("owner=alice", ["Small net"]),
+        ("lab=speech", []),
+        ("owner=nobody", []),
+        ("q=%00&page=x&script=%C2%B2", []),
+        ("page=999999999999999999", []),
+    ],
+)
+def test_the_address_holds_the_search(cast, query, expected):
+    big = cast.job(name="Big net", state=State.FAILED)
+    Attempt.objects.filter(job=big).update(scheduler_id="4711.pbs01")
+    cast.job(cast.alice, name="Small net")
+    cast.job(cast.dave, name="Another lab's net")
+    assert names(cast.browser(cast.carol), query) == expected
+
+
+def test_paging_keeps_the_filters(cast, monkeypatch):
+    monkeypatch.setattr(jobs_page, "PAGE_SIZE", 2)
+    for name in "abc":
+        cast.job(name=name)
+    bob = cast.browser(cast.bob)
+    assertContains(bob.get("/jobs/?owner=bob"), 'href="?owner=bob&amp;page=2"')
+    assert names(bob, "owner=bob&page=2") == ["a"]
+
+
+def test_cancelling_several_leaves_other_peoples_jobs_alone_and_says_so(cast):
+    jobs = [cast.job(owner, State.WAITING) for owner in (cast.bob, cast.carol, cast.dave)]
+    chosen = {"job": [job.pk for job in jobs]}
+    page = cast.browser(cast.bob).post("/jobs/cancel?owner=bob", chosen, follow=True)
+    assertContains(page, f"can cancel #{jobs[1].pk}.")
+    assert page.redirect_chain == [("/jobs/?owner=bob", 302)]
+    for job in jobs:
+        job.refresh_from_db()
+    assert [job.state for job in jobs] == ["cancelled", "waiting", "waiting"]
+
+
+@pytest.mark.parametrize("address", ["/", "/jobs/"])
+def test_more_jobs_take_no_more_queries(cast, address):
+    bob, counts = cast.browser(cast.bob), []
+    for _ in range(2):
+        for state in State:
+            cast.job(state=state)
+        with CaptureQueriesContext(connection) as queries:
+            bob.get(address)
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
