@@ -13,7 +13,7 @@ from jobs.diagnosis.rules.rule import LONGEST_DETAIL, first, quote
 MOST_LOGS_READ = 16
 NEARLY_FULL = 0.9
 LOST_A_PEER = re.compile(
-    r"Collective ops is aborted by(?!.{0,300}(?i:OOM|out of memory|End of sequence))"
+    r"Collective ops is aborted by(?!.{0,300}(?i:End of sequence|mismatch|inconsistent))"
     r"|stopped sending heartbeats|heartbeat timeout|[Cc]luster check alive failed"
     r"|(?:UnavailableError|UNAVAILABLE|Unavailable)\b.{0,400}(?:failed to connect|Socket closed"
     r"|Connection (?:refused|reset)|Stream removed|OS Error|Connect Failed|Transport closed)"
@@ -46,12 +46,24 @@ def blame(case: Case, failed_first: str) -> Diagnosis:
     for name in _suspects(case, failed_first, named):
         if _failed_by_itself(case, name):
             return _own_fault(case, name)
+    # TensorFlow also aborts the collective operations of the task that is at fault.
+    own = _own_fault(case, failed_first)
+    alone = len(case.task_names) == 1 and not any("ollective" in line for line in witness)
+    if not named and (alone or own.cause not in ("unknown", "signal")):
+        return own
     return _vanished(case, failed_first, named, witness)
 
 
 def stalled(case: Case, name: str) -> Diagnosis | None:
     words = case.log(name).last_words
-    return first(rule.in_lines(case, name, words) for rule in stalls.RULES)
+    found = first(rule.in_lines(case, name, words) for rule in stalls.RULES)
+    if not found:
+        return None
+    found = replace(found, message=PEER.sub(r"\g<role>-\g<index>", found.message))
+    if found.cause == stalls.NO_DEVICE_FILTERS.key:
+        return found
+    awaited = (peer for peer in _peers(found.lines) if peer != name and peer in case.task_names)
+    return replace(found, task=next(awaited, None))
 
 
 def _own_fault(case: Case, name: str) -> Diagnosis:

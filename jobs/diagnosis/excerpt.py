@@ -10,7 +10,7 @@ from jobs.logs.noise import is_noise
 from jobs.logs.store import Copy, Extent
 
 HEAD = 32 * 1024
-TAIL = 256 * 1024
+TAIL = 128 * 1024
 # How far from the end an exception is looked for, under what a dying process goes on printing.
 REACH = 32 * 1024**2
 LONGEST_LINE = 2000

@@ -20,7 +20,9 @@ WRAPPER = re.compile(
     r"Graph execution error:|in user code:|Exception encountered when calling|Detected at node"
     r"|\d root error\(s\) found|Node: '|<stack traces unavailable>"
 )
-MOST_MESSAGE_LINES = 400
+INNER = re.compile(r"\s+\w+Error: (?P<text>.+)")
+MOST_MESSAGE_LINES = 1000
+MOST_MESSAGE_SIZE = 32_000
 
 
 @dataclass
@@ -44,7 +46,9 @@ class Traceback:
         lines = [self.message[0].partition(":")[2].strip(), *self.message[1:]]
         if not WRAPPER.match(lines[0]):
             return lines[0]
-        return next((line.strip() for line in lines if not WRAPPER.match(line.strip())), "")
+        inner = [found["text"] for found in map(INNER.match, lines) if found]
+        plain = (line.strip() for line in lines if not WRAPPER.match(line.strip()))
+        return next((text for text in [*inner, *plain] if not WRAPPER.match(text)), "")
 
     @property
     def own_frames(self) -> list[list[str]]:
@@ -98,16 +102,17 @@ def _read(lines: Sequence[str], start: int) -> Traceback | None:
 
 def _rest_of_message(lines: Sequence[str], start: int, traceback: Traceback) -> Iterator[str]:
     """TensorFlow's messages hold stacks of their own, whose frames join the traceback's."""
-    code_follows = False
+    code_follows, room = False, MOST_MESSAGE_SIZE
     for line in lines[start : start + MOST_MESSAGE_LINES]:
         if line.endswith(START) or NATIVE.match(line) or line.startswith((CAUSED, DURING)):
             return
-        if ASIDE.match(line):
+        if ASIDE.match(line) or room < 0:
             return
         if FRAME.match(line):
             if line.endswith("*"):  # AutoGraph stars the user's own frames
                 traceback.frames.append([line])
         elif line.strip() and not (code_follows and line.startswith("    ")):
+            room -= len(line)
             yield line
         code_follows = bool(FRAME.match(line))
 

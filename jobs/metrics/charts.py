@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jobs.metrics.lines import Value
-from jobs.metrics.series import Axis, Point, Series, thinned
+from jobs.metrics.series import LOSS, Axis, Point, Series, thinned
 from jobs.metrics.store import Store
 from jobs.metrics.summary import comparable, metric_names
 from jobs.models import Job
@@ -23,8 +23,6 @@ USAGE = {
     "gpu_percent": ("GPU use (%)", 1),
     "gpu_memory_mb": ("GPU memory (GB)", 1024),
 }
-
-Curve = tuple[Series, list[Point]]
 
 
 class Look(NamedTuple):
@@ -56,10 +54,11 @@ class Chart:
 
 def charts_of(job: Job) -> list[Chart]:
     charts: dict[tuple[str, str, Axis], Chart] = {}
-    curves = sorted(Store(job.pk).curves(), key=lambda curve: [*SECTIONS].index(curve[0].source))
+    curves = sorted(Store(job.pk).curves(), key=lambda curve: display_order(curve[0]))
+    names = {(series.name, series.axis) for series, _ in curves}
     for series, points in curves:
         if len(points) > 1 or series.axis != "report":
-            key = SECTIONS[series.source], _title(series, curves), series.axis
+            key = SECTIONS[series.source], _title(series, names), series.axis
             chart = charts.setdefault(key, Chart(*key, from_zero=series.source == "usage"))
             _draw(chart, series, points)
     return [chart for chart in charts.values() if _has_a_shape(chart, job)]
@@ -83,12 +82,15 @@ def overlay(jobs: Sequence[Job]) -> list[Chart]:
     return sorted(drawn, key=lambda chart: order.get(chart.title, len(order)))[:MOST_OVERLAYS]
 
 
-def _title(series: Series, curves: list[Curve]) -> str:
+def _title(series: Series, names: set[tuple[str, Axis]]) -> str:
     if series.source == "usage":
         return USAGE[series.name][0]
     plain = HELD_OUT.sub("", series.name)
-    paired = any((other.name, other.axis) == (plain, series.axis) for other, _ in curves)
-    return plain if paired else series.name
+    return plain if (plain, series.axis) in names else series.name
+
+
+def display_order(series: Series) -> tuple[int, bool]:
+    return [*SECTIONS].index(series.source), not LOSS.search(series.name)
 
 
 def look_at(place: int) -> Look:

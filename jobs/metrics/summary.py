@@ -78,7 +78,12 @@ def comparable(everything: Iterable[Series]) -> dict[str, Series]:
         rival = chosen.get(series.label)
         if series.source != "usage" and (not rival or _standing(series) > _standing(rival)):
             chosen[series.label] = series
-    return chosen
+    # Keras's TensorBoard callback repeats what Keras prints.
+    return {
+        name: series
+        for name, series in chosen.items()
+        if series.source == "log" or series.name.partition("epoch_")[2] not in chosen
+    }
 
 
 def leading_reader(state: State) -> Reader | None:

@@ -13,7 +13,7 @@ from jobs.models import Job
 from portal.pages.metrics import charts_response
 from portal.requests import Request
 
-MOST_METRICS = 6
+MOST_METRICS = 4
 CANDIDATES = 30
 
 

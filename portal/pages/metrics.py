@@ -8,7 +8,8 @@ from django.views.decorators.http import require_GET
 
 from jobs import access, wakeups
 from jobs.diagnosis.heartbeats import samples_in
-from jobs.metrics.charts import Chart, charts_of
+from jobs.metrics.charts import Chart, charts_of, display_order
+from jobs.metrics.series import Series
 from jobs.metrics.store import Store
 from jobs.models import Job
 from portal.pages.job import render_tab
@@ -22,11 +23,21 @@ def tab(request: Request, job_id: int) -> HttpResponse:
     samples = {sample.task: sample for sample in samples_in(job.attempt.heartbeats)}
     running = [task for task in job.attempt.tasks if task.state == "running"]
     context = {
-        "series": [series for series in curves.shown if series.source != "usage"],
+        "series": _listed(curves.shown),
         "is_full": curves.is_full,
         "usage": [(task, samples[task.name]) for task in running if task.name in samples],
     }
     return render_tab(request, job, "job/metrics.html", context)
+
+
+def _listed(everything: list[Series]) -> list[Series]:
+    """Once each, though workers that train in step all print the same."""
+    distinct: dict[object, Series] = {}
+    for series in sorted(everything, key=display_order):
+        if series.source != "usage":
+            last = series.last and series.last.value
+            distinct.setdefault((series.label, series.count, series.best, last), series)
+    return list(distinct.values())
 
 
 @require_GET

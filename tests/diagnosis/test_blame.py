@@ -67,3 +67,14 @@ def test_a_failed_evaluator_does_not_take_the_blame(tmp_path):
         tmp_path, logs, {"worker-0": 1, "evaluator-0": 1}, WORKERS | {"evaluator": True}
     )
     assert explain(case, "task").task == "worker-1"
+
+
+def test_a_task_whose_own_error_aborts_its_collective_operations_is_blamed(tmp_path):
+    log = raised("x.NotFoundError: Collective ops is aborted by: a.rec; No such file or directory")
+    found = explain(make_case(tmp_path, {"worker-2": log}, spec=WORKERS), "task")
+    assert (found.task, found.cause) == ("worker-2", "file-missing")
+
+
+def test_a_task_with_no_peers_that_loses_a_connection_is_no_bystander(tmp_path):
+    log = raised("x.UnavailableError: failed to connect to all addresses")
+    assert explain(make_case(tmp_path, {"worker-0": log}), "task").cause == "unknown"

@@ -148,6 +148,12 @@ def test_without_a_rule_the_last_exception_is_shown_and_nothing_is_guessed(tmp_p
     assert found.changes == {}
 
 
+def test_the_real_message_is_taken_from_inside_autographs_wrapping(tmp_path):
+    frame = ["    /home/bob/train.py:4 step  *", "        return model(x)"]
+    log = raised("ValueError: in user code:", "", *frame, "", "    ValueError: Shapes differ")
+    assert diagnose(tmp_path, log).message == "worker-0 stopped with ValueError: Shapes differ."
+
+
 MISSING = raised("FileNotFoundError: [Errno 2] No such file or directory: 'cache.npy'")
 REAL = raised("ValueError: labels must be positive")
 

@@ -21,7 +21,7 @@ GRAPHS = {"mode": "between-graph", "nodes": 2}
         ("hang_pss_evaluator_listed", SERVERS, "start-up-hang"),
         ("hang_pss_http_proxy", SERVERS, "start-up-hang"),
         ("hang_pss_ps_never_started", SERVERS, "start-up-hang"),
-        ("hang_tf1_http_proxy_tf115", GRAPHS, "ps-silent"),
+        ("hang_tf1_http_proxy_tf115", GRAPHS, "ps-unreachable"),
         ("hang_tf1_no_device_filters", GRAPHS, "no-device-filters"),
         ("hang_tf1_ps_unreachable_tf115", GRAPHS, "ps-silent"),
         ("hang_tf1_ps_unreachable_tf222", GRAPHS, "ps-silent"),
@@ -32,11 +32,26 @@ GRAPHS = {"mode": "between-graph", "nodes": 2}
 def test_a_job_that_hung_until_its_limit_is_not_told_to_ask_for_more_time(
     tmp_path, name, spec, cause
 ):
-    logs = dict.fromkeys(["chief-0", "worker-0", "worker-1", "ps-0"], capture(name))
+    logs = dict.fromkeys(["chief-0", "worker-0", "worker-1"], capture(name))
+    if cause != "ps-silent":
+        logs["ps-0"] = capture("hang_mwms_ps_listed")
     found = explain(make_case(tmp_path, logs, {}, spec), "timed_out")
     assert found.cause == cause
     assert "time limit of 1h" in found.message
     assert ("walltime_minutes" in found.changes) == (cause == "time-limit")
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "waiting", "awaited"),
+    [
+        ("hang_mwms_peer_never_started", WORKERS, "worker-0", "worker-1"),
+        ("hang_pss_all_workers_died", SERVERS, "chief-0", "worker-0"),
+        ("hang_tf1_ps_unreachable_tf222", GRAPHS, "worker-0", "ps-0"),
+    ],
+)
+def test_a_task_that_only_waited_is_not_blamed(tmp_path, name, spec, waiting, awaited):
+    case = make_case(tmp_path, {waiting: capture(name)}, {}, spec)
+    assert explain(case, "timed_out").task == awaited
 
 
 def test_a_worker_that_cannot_close_its_session_is_told_of_device_filters(tmp_path):

@@ -47,7 +47,7 @@ RULES = (
             rf"module 'tensorflow' has no attribute '(?P<what>{TF1_NAMES})'",
             rf"module 'tensorflow[\w.]+' has no attribute '(?P<what>{TF1_MEMBERS})'",
             rf"cannot import name '(?P<what>{TF1_NAMES})' from 'tensorflow'",
-            r"(?P<what>[\w.]+)(?:\(\))? is not (?:compatible with|supported when) eager execution",
+            r"(?<![\w.])(?P<what>[\w.]+)(?:\(\))? is not (?:compatible with|supported when) eager",
             "The (?P<what>Session) graph is empty",
         ],
         "The script was written for TensorFlow 1 (it uses {what}), and this is TensorFlow 2.",
@@ -119,7 +119,7 @@ RULES = (
     Rule(
         "library-missing",
         [
-            r"(?P<what>[\w.+-]{1,100}): cannot open shared object file",
+            r"(?<![\w.+-])(?P<what>[\w.+-]{1,100}): cannot open shared object file",
             r"version `(?P<what>(?:GLIBC|GLIBCXX|CXXABI)_[\d.]+)' not found",
         ],
         "{task} needs the system library {what}, which its node does not have.",
@@ -155,7 +155,7 @@ SETUP_RULES = (
     ),
     Rule(
         "command-missing",
-        [r"(?P<what>[^\s:]{1,200}): (?:[Cc]ommand not found|not found|No such file or directory)"],
+        [r"(?<!\S)(?P<what>[^\s:]{1,200}): (?:(?:[Cc]ommand )?not found|No such file)"],
         "The node could not find {what}.",
         "Correct the environment's set-up or its Python. Compute nodes may lack folders and "
         "programs that the login node has.",

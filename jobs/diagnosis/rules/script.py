@@ -96,7 +96,7 @@ RULES = (
         [
             r"unable to open file: name = '(?P<what>[^']+)', errno = 2\b",
             rf"No such file or directory: {PATH}",
-            r"(?P<what>[^\s;]{1,500}); No such file or directory",
+            r"(?<!\S)(?P<what>[^\s;]{1,500}); No such file or directory",
             rf"(?:No files matched pattern:|Failed to find any matching files for) {PATH}",
             rf"(?:Could not find directory|or directory found at|does not exist at:) {PATH}",
             r"File not found: filepath=(?P<what>.+?)\. Please",
@@ -113,7 +113,7 @@ RULES = (
         "permission",
         [
             rf"(?:Permission denied|Read-only file system): {PATH}",
-            r"(?P<what>[^\s;]{1,500}); (?:Permission denied|Read-only file system)",
+            r"(?<!\S)(?P<what>[^\s;]{1,500}); (?:Permission denied|Read-only file system)",
         ],
         "{task} does not have permission to use {what}.",
         "Write results under the folder in MUSTER_OUTPUT_DIR, and check that your cluster account "

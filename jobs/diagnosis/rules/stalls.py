@@ -3,11 +3,16 @@
 from jobs.diagnosis.rules.rule import Clue, Rule
 
 PROXY = "If it was running, an http_proxy setting may be in the way: turn on “unset proxies”."
+WAITING_FOR_PS = r"still waiting for response from worker: /job:ps\S*:(?P<what>[0-9]{1,6})$"
 STRAGGLERS = r"Waiting for \d+/\d+ tasks to connect"
 
 
 def _still_waiting(clue: Clue) -> bool:
     return "Waiting for 0/" not in clue.case.log(clue.task).find(STRAGGLERS)[-1]
+
+
+def _ps_started(clue: Clue) -> bool:
+    return bool(clue.case.log(f"ps-{clue.what}").find("Started server"))
 
 
 def _is_the_last_word(clue: Clue) -> bool:
@@ -24,11 +29,19 @@ NO_DEVICE_FILTERS = Rule(
 )
 RULES = (
     Rule(
+        "ps-unreachable",
+        [WAITING_FOR_PS],
+        "{task} hung, unable to reach a parameter server (ps) that was running.",
+        "gRPC sends its traffic to any http_proxy that is set, so unset the proxies. If that does "
+        "not help, ask the computing centre whether the nodes may connect to each other.",
+        {"unset_proxies": True},
+        when=lambda clue: _is_the_last_word(clue) and _ps_started(clue),
+    ),
+    Rule(
         "ps-silent",
-        ["CreateSession still waiting for response from worker: /job:ps"],
+        [WAITING_FOR_PS],
         "{task} hung, waiting for a parameter server (ps) that never answered.",
         f"Check in its log that the ps started a server on the address in TF_CONFIG. {PROXY}",
-        {"unset_proxies": True},
         when=_is_the_last_word,
     ),
     NO_DEVICE_FILTERS,

@@ -44,7 +44,7 @@ function toggle(pressed, action, ...content) {
 }
 
 function nameOf(line) {
-  return line.twins ? `${line.label} +${line.twins}` : line.label;
+  return line.twins ? `${line.label} and ${line.twins} more` : line.label;
 }
 
 export class Chart {
