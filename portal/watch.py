@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.contrib import auth
-from django.db import DatabaseError, close_old_connections
+from django.db import DatabaseError
 
-from jobs import access, wakeups
+from jobs import access, database, wakeups
 from jobs.errors import NotFound
 from jobs.models import Job, User
 from portal.accounts.models import ApiToken
@@ -123,4 +123,4 @@ def _query(read: Callable[[], T]) -> T:
     try:
         return read()
     finally:
-        close_old_connections()
+        database.release()

@@ -3,9 +3,7 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from django.db import connection as database
-
-from jobs import dispatch, wakeups, workers
+from jobs import database, dispatch, wakeups, workers
 from jobs.errors import Forbidden, NotFound, invalid
 from jobs.models import FINAL, Job, User
 from jobs.results.contents import Contents, Unavailable
@@ -73,7 +71,7 @@ def _ask(
     dispatch.send(
         "fetch_results", job.account_id, spool.name, account=job.account, expires=PICKUP_SECONDS
     )
-    database.close()  # The wait may be long, and PostgreSQL's connections are few.
+    database.release()
     reply = Reply.model_validate_json(spool.reply())
     if not reply.length:
         spool.remove()
