@@ -96,9 +96,8 @@ def _quiet(attempt: Attempt, state: State) -> None:
     elif "quiet" not in job.warnings:
         found = hang(case_of(attempt))
         cause = f"{found.message} {found.fix}" if found else "It may have hung."
-        lifecycle.warn(
-            job, "quiet", f"The job has been silent and idle for {_rounded(_patience())}. {cause}"
-        )
+        sentence = f"The job has been silent and idle for {_rounded(_patience())}. {cause}"
+        lifecycle.warn(job, "quiet", sentence, notify=True)
 
 
 def _patience() -> float:
