@@ -109,7 +109,8 @@ def _account(user: User, cluster: Cluster) -> Account:
 
 
 def _charge_account(user: User, lab: Lab, account: Account) -> str:
-    return lab.memberships.get(user=user).charge_account or account.charge_account
+    in_the_lab = lab.memberships.filter(user=user).values_list("charge_account", flat=True)
+    return in_the_lab.first() or account.charge_account
 
 
 def _environment(user: User, cluster: Cluster, spec: JobSpec) -> EnvironmentVersion | None:
