@@ -31,7 +31,6 @@ app.add_defaults(
         "worker_prefetch_multiplier": 1 if settings.REDIS_URL else 0,
         "worker_enable_remote_control": False,
         "worker_hijack_root_logger": False,
-        "beat_scheduler": "celery.beat:Scheduler",
         "beat_schedule": {
             name: {
                 "task": f"jobs.tasks.{name}",

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import uvicorn
-from celery.beat import Service
+from celery.beat import Scheduler, Service
 from django.conf import settings
 
 from jobs import workers
@@ -107,7 +107,7 @@ def _work(clusters: Sequence[str] = ()) -> None:
 
 
 def _beat() -> None:
-    Service(app, max_interval=1).start()
+    Service(app, max_interval=1, scheduler_cls=Scheduler).start()
 
 
 def _or_exit(part: Callable[[], None]) -> NoReturn:
