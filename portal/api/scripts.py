@@ -3,8 +3,9 @@ from typing import Any
 
 from django.http import HttpResponseBase
 from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
+from pydantic import Json
 
-from jobs import access
+from jobs import access, lifecycle
 from jobs.models import ScriptVersion
 from jobs.results import records
 from jobs.uploads import library
@@ -12,6 +13,7 @@ from jobs.uploads.facts import Finding, Option
 from jobs.uploads.intake import Upload
 from jobs.uploads.project import Limits
 from portal.api.errors import REFUSALS, Errors
+from portal.api.jobs import PreviewOut, preview_of
 from portal.api.paging import Page
 from portal.downloads import BYTES, download
 from portal.requests import Request
@@ -34,6 +36,10 @@ class SourceIn(Schema):
     def with_files(self, files: list[UploadedFile] | None) -> library.Source:
         uploads = [Upload(file.name or "", file.open()) for file in files or []]
         return library.Source(uploads, self.text, self.cluster_path, self.entry, self.name)
+
+
+class TrialIn(SourceIn):
+    job: Json[dict[str, Any]] = Field(description="As for POST /jobs, without `script`.")
 
 
 class ScriptOut(Schema):
@@ -83,6 +89,15 @@ def upload_script(
 def list_scripts(request: Request, page: Query[Page]) -> dict[str, Any]:
     """The examples, then the caller's own and their labs', newest first."""
     return page.of(library.latest_versions(access.scripts_visible_to(request.user)), _described)
+
+
+@router.post("/scripts/preview", response={200: PreviewOut, REFUSALS: Errors})
+def preview_upload(request: Request, trial: Form[TrialIn], file: Files = None) -> PreviewOut:
+    """Preview a job on code that is sent here and not kept. With no mode, one is suggested."""
+    with library.on_trial(request.user, trial.with_files(file)) as version:
+        suggested = {} if "mode" in trial.job else library.suggested_for(version)
+        spec = {**suggested, **trial.job, "script": version.script_id}
+        return preview_of(lifecycle.draft(request.user, spec))
 
 
 @router.get("/scripts/limits", response={200: Limits, REFUSALS: Errors})

@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import tarfile
 import tempfile
 from http.client import HTTPResponse
 from pathlib import Path, PurePosixPath
@@ -29,7 +30,7 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
             saved = [_save(_Counted(portal, response), folder / path.name)]
         else:
             with portal.open("GET", f"{route}?archive=true") as archive:
-                saved = _extract(_Counted(portal, archive), folder, strip=not path.parts)
+                saved = _extract(_Counted(portal, archive), folder / path.name)
     if options.json:
         print_json({"folder": str(folder), "files": [str(file) for file in saved]})
     else:
@@ -58,15 +59,13 @@ def _save(source: _Counted | IO[bytes], path: Path) -> Path:
         return partial.replace(path)
 
 
-def _extract(source: _Counted, folder: Path, strip: bool) -> list[Path]:
-    import tarfile
-
+def _extract(source: _Counted, folder: Path) -> list[Path]:
     saved = []
     try:
         with tarfile.open(fileobj=source, mode="r|", bufsize=2**16) as archive:  # type: ignore[call-overload]
             for member in archive:
                 # The job chose these names, so none is trusted to stay inside the folder.
-                path = folder.joinpath(*PurePosixPath(member.name).parts[strip:])
+                path = folder.joinpath(*PurePosixPath(member.name).parts[1:])
                 if not path.resolve().is_relative_to(folder.resolve()):
                     say(f"Left out {member.name!r}, which leads outside {folder}.")
                 elif member.isdir():

@@ -65,7 +65,7 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
     job = portal.get(f"/jobs/{options.job}")
     tasks = [task["name"] for task in job["tasks"]]
     if options.task:
-        own = ["scheduler", *(f"launcher-{node}" for node in range(job["nodes"]))]
+        own = ["scheduler", *(f"launcher-{node}" for node in range(job["spec"]["nodes"]))]
         if options.task not in tasks + own:
             raise Failure(f"There is no log {options.task}. Choose from {', '.join(tasks + own)}.")
         tasks = [options.task]

@@ -192,7 +192,7 @@ def _preview(portal: Portal, options: argparse.Namespace) -> int:
     tasks = ((task["name"], task["node"], task["gpus"], task["runs"]) for task in plan["tasks"])
     print_table(["TASK", "NODE", "GPUS", "RUNS"], tasks)
     print(f"\n{preview['batch_script']}", flush=True)
-    _warn([warning["message"] for warning in preview["warnings"]])
+    _warn(preview["warnings"])
     say("This was a dry run. Nothing was submitted or stored.")
     return 0
 
