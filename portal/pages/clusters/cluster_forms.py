@@ -120,8 +120,8 @@ class SettingsForm(Form):
     )
     poll_seconds = forms.FloatField(
         label="Seconds between status calls",
-        min_value=0.1,
-        max_value=3600,
+        min_value=0.01,
+        max_value=86400,
         help_text="For each account with active jobs. Centres prefer 30 or more.",
     )
 
@@ -129,7 +129,7 @@ class SettingsForm(Form):
     file_wait_seconds = forms.FloatField(
         label="Seconds that files may be late",
         min_value=0,
-        max_value=3600,
+        max_value=86400,
         help_text="How long NFS may take to show what a node wrote.",
     )
     startup_seconds = forms.FloatField(
