@@ -5,6 +5,7 @@ from django.db import transaction
 from jobs import lifecycle
 from jobs.clusters.progress import Finding, failed, passed, report
 from jobs.errors import Invalid
+from jobs.lifecycle.drafts import usual_charge_account
 from jobs.models import Chore, Environment, Job, Lab, Reason, Script, State
 from jobs.planning.modes import Mode
 from jobs.planning.spec import JobSpec
@@ -81,7 +82,7 @@ def _draft(chore: Chore, lab: Lab, environment: Environment | None) -> lifecycle
             gpus_per_node=int(chore.request["gpu"]),
             walltime_minutes=MINUTES,
             queue=chore.request["queue"],
-            charge_account=account.charge_account,
+            charge_account=usual_charge_account(chore.user, lab, account),
         )
         version = environment.latest if environment else None
         draft = lifecycle.Draft(chore.user, lab, account, code, version, spec)

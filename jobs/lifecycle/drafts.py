@@ -82,7 +82,7 @@ def draft(user: User, data: Mapping[str, Any]) -> Draft:
         "script_version": version.number,
         "entry": _entry(version, spec),
         "name": spec.name.strip() or version.script.name,
-        "charge_account": spec.charge_account or _charge_account(user, lab, account),
+        "charge_account": spec.charge_account or usual_charge_account(user, lab, account),
     }
     spec = read_spec(spec.model_dump() | settled)
     drafted = Draft(user, lab, account, version, environment, spec)
@@ -108,7 +108,7 @@ def _account(user: User, cluster: Cluster) -> Account:
     return account
 
 
-def _charge_account(user: User, lab: Lab, account: Account) -> str:
+def usual_charge_account(user: User, lab: Lab, account: Account) -> str:
     in_the_lab = lab.memberships.filter(user=user).values_list("charge_account", flat=True)
     return in_the_lab.first() or account.charge_account
 

@@ -8,7 +8,7 @@ from jobs.clusters.survey import Survey
 from jobs.models import Cluster, User
 from jobs.planning.inventory import Node, Queue
 from portal.api.errors import REFUSALS, Errors
-from portal.api.paging import Page
+from portal.api.paging import Listing, Page
 from portal.requests import Request
 
 router = Router(tags=["clusters"])
@@ -44,12 +44,7 @@ class ClusterOut(Schema):
     environments: list[EnvironmentOut]
 
 
-class Clusters(Schema):
-    items: list[ClusterOut]
-    count: int
-
-
-@router.get("/clusters", response={200: Clusters, REFUSALS: Errors})
+@router.get("/clusters", response={200: Listing[ClusterOut], REFUSALS: Errors})
 def list_clusters(request: Request, page: Query[Page]) -> dict[str, Any]:
     """The clusters that the caller may use, with their nodes, queues and environments."""
     visible = access.clusters_visible_to(request.user)

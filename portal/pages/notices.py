@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 from jobs import notices
 from jobs.labs.steering import pauses_for
 from jobs.models import User
+from portal.pages.clusters.banners import connection_banners
 from portal.requests import Request
 
 
@@ -22,7 +23,10 @@ def on_every_page(request: HttpRequest) -> dict[str, Any]:
     if not isinstance(user := getattr(request, "user", None), User):
         return {}
     unread = cache(lambda: notices.shown_to(user).filter(is_read=False).count())
-    return {"unread_notices": unread, "banners": lambda: pauses_for(user)}
+    return {
+        "unread_notices": unread,
+        "banners": lambda: pauses_for(user) + connection_banners(user, request.path),
+    }
 
 
 @require_safe

@@ -145,6 +145,8 @@ def test_approving_a_changed_host_key_pins_the_one_shown_and_lets_accounts_back_
     cast.falcon.accounts.update(condition=Condition.UNKNOWN_HOST_KEY)
     cast.falcon.accounts.filter(user=cast.bob).update(connected_at=timezone.now())
     root = cast.browser(cast.root)
+    assert "showed a host key that is not approved" in root.get("/clusters/").text
+    assert "not approved" not in cast.browser(cast.bob).get("/clusters/").text
     assert "has changed" in root.get("/clusters/falcon/connection").text
     stale = root.post("/clusters/falcon/settings/host-key", {"key": KEY}, follow=True)
     assert "no longer the one on offer" in stale.text
@@ -152,6 +154,13 @@ def test_approving_a_changed_host_key_pins_the_one_shown_and_lets_accounts_back_
     root.post("/clusters/falcon/settings/host-key", {"key": OTHER_KEY})
     assert Cluster.objects.get().host_keys == [OTHER_KEY]
     assert [account.login for account in cast.falcon.accounts.worth_trying()] == ["bob"]
+
+
+def test_every_page_tells_a_member_whose_jobs_wait_for_a_sign_in(cast):
+    cast.falcon.accounts.update(condition=Condition.SIGN_IN_NEEDED)
+    cast.job(cast.bob)
+    assert "Connect to falcon again" in cast.browser(cast.bob).get("/clusters/").text
+    assert "Connect to falcon again" not in cast.browser(cast.carol).get("/clusters/").text
 
 
 def test_a_rejected_host_key_is_not_pinned(cast):

@@ -28,7 +28,8 @@ def new(request: Request) -> HttpResponse:
         labs = list(typed["labs"])
         if typed["first_lab"]:
             labs.append(founding.create(typed["first_lab"], [], user))
-            members.add(labs[-1], user.username, is_admin=True, by=user)
+            membership = members.add(labs[-1], user.username, user)
+            members.change(membership, members.MemberChanges(is_admin=True), user)
         login, jump_login = typed["login"], form.jump_login_name
         account = editing.add(form.settings, labs, user, login, jump_login, typed["shared"])
         chores.start(Chore.Kind.GREET, account, user)
