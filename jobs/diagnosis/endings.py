@@ -1,6 +1,7 @@
 """A diagnosis for each way that an attempt can end badly."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from jobs.diagnosis.blame import MOST_LOGS_READ, blame, stalled
@@ -192,7 +193,7 @@ NODE_FIXES = {
     "startup": "Run the job again. If nodes still cannot reach each other, a site admin can set "
     "the cluster's network interface or host suffix.",
 }
-ENDINGS = {
+ENDINGS: dict[str, Callable[[Case], Diagnosis]] = {
     "rejected": _rejected,
     "staging": _not_staged,
     "interrupted": _interrupted,

@@ -10,6 +10,7 @@ from jobs.errors import NotFound
 from jobs.metrics import charts, summary
 from jobs.metrics.differences import differences
 from jobs.models import Job
+from portal.pages.ids import read_id
 from portal.pages.metrics import charts_response
 from portal.requests import Request
 
@@ -18,10 +19,7 @@ CANDIDATES = 30
 
 
 def chosen_jobs(request: Request) -> list[Job]:
-    typed = [number for number in request.GET.getlist("job") if number]
-    if not all(number.isdecimal() and len(number) < 10 for number in typed):
-        raise NotFound("There is no such job.")
-    ids = list(dict.fromkeys(map(int, typed)))[: charts.MOST_OVERLAID]
+    ids = list(dict.fromkeys(map(read_id, request.GET.getlist("job"))))[: charts.MOST_OVERLAID]
     visible = access.jobs_visible_to(request.user).select_related("script_version__script")
     found = visible.defer("script_version__files", "script_version__facts").in_bulk(ids)
     if len(found) < len(ids):

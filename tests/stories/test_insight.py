@@ -76,7 +76,7 @@ def test_one_button_runs_a_failed_job_again_with_its_fix(portal, page):
     expect(page.locator("#diagnosis")).to_contain_text("rejected the role flags")
 
     page.get_by_role("link", name="Run again with this fix").click()
-    page.get_by_role("button", name="Submit").click()
+    page.locator("#submit").click()
 
     expect(page.get_by_text("The loss became NaN")).to_be_visible()
     expect(page.locator("[data-state=succeeded]").first).to_be_visible()
