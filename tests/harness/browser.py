@@ -80,7 +80,9 @@ def page(new_page):
 
 def assert_accessible(page):
     """axe finds nothing serious, and the page does not scroll sideways."""
-    violations = Axe().run(page).response["violations"]
+    # axe's preloading looks for each @import beside the page, and not beside its stylesheet.
+    options = {"resultTypes": ["violations"], "preload": False}
+    violations = Axe().run(page, options=options).response["violations"]
     serious = [
         f"{found['help']}: {node['html'][:200]}"
         for found in violations

@@ -57,9 +57,11 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   const { id } = detail.target;
   if (!id.startsWith("job-")) return;
   const html = detail.fragment.firstElementChild.outerHTML.replace(/(csrfmiddlewaretoken" value=")\w+/g, "$1");
-  const busy = detail.target.querySelector("details[open], dialog[open]");
-  detail.shouldSwap = drawn.get(id) !== html && !busy;
+  const changed = drawn.get(id) !== html;
+  const inUse = detail.target.querySelector("details[open], :active");
+  detail.shouldSwap = changed && !inUse;
   if (detail.shouldSwap) drawn.set(id, html);
+  else if (changed) setTimeout(refresh, 1000);
 });
 
 refresher.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful } }) => {
