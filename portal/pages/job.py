@@ -11,8 +11,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST
 
 from jobs import access, lifecycle
-from jobs.errors import Invalid, NotFound
+from jobs.errors import Invalid
 from jobs.models import Attempt, Job, State
+from portal.pages.ids import read_id
 from portal.requests import Request
 
 MOST_EVENTS = 500
@@ -41,11 +42,8 @@ def render_tab(
 
 
 def chosen_attempt(request: Request, job: Job) -> Attempt:
-    if not (number := request.GET.get("attempt", "")):
-        return job.attempt
-    if not number.isdecimal() or len(number) > 6:
-        raise NotFound("There is no such attempt.")
-    return access.attempt_of(job, int(number))
+    number = request.GET.get("attempt")
+    return access.attempt_of(job, read_id(number) if number else None)
 
 
 def is_live(job: Job) -> bool:

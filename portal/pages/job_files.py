@@ -19,6 +19,7 @@ from jobs.models import Job
 from jobs.results import folder
 from jobs.results.contents import Contents, Unavailable
 from portal import downloads
+from portal.pages.ids import read_id
 from portal.pages.job import chosen_attempt, render_tab
 from portal.requests import Request
 
@@ -108,8 +109,7 @@ def _files_url(job: Job, path: str) -> str:
 def _location(request: Request) -> dict[str, Any]:
     steps = [step for step in request.GET.get("path", "").split("/") if step]
     crumbs = [(step, "/".join(steps[: depth + 1])) for depth, step in enumerate(steps[:100])]
-    number = request.GET.get("page", "")
-    page = max(int(number), 1) if number.isdecimal() and len(number) < 7 else 1
+    page = read_id(request.GET.get("page")) or 1
     return {"path": "/".join(steps), "crumbs": crumbs, "number": page}
 
 

@@ -15,6 +15,7 @@ from jobs.logs.places import Place, read_place
 from jobs.logs.search import LONGEST_QUERY
 from jobs.logs.windows import Line, Reader, Window
 from jobs.models import Job
+from portal.pages.ids import read_id
 from portal.pages.job import chosen_attempt, is_live, render_tab
 from portal.requests import Request
 from portal.streams import event
@@ -51,7 +52,7 @@ class View:
             return self.describe(self.reader.before(self.place("before")))
         if "after" in self._asked:
             return self.describe(self.reader.after(self.place("after")))
-        return self._opening()
+        return self.opening()
 
     def describe(self, window: Window) -> Json:
         return {
@@ -62,7 +63,7 @@ class View:
             "live": is_live(self._job),
         }
 
-    def _opening(self) -> Json:
+    def opening(self) -> Json:
         at = self._asked.get("at", "")
         if line := self._linked(at):
             window = self.reader.around(*line)
@@ -76,9 +77,8 @@ class View:
         if at == "cause":
             return self._cause()
         name, _, offset = at.partition(":")
-        if name in self.reader.names and offset.isdecimal() and len(offset) < 16:
-            return self.reader.names.index(name), int(offset)
-        return None
+        names = self.reader.names
+        return (names.index(name), read_id(offset)) if name in names else None
 
     def _cause(self) -> tuple[int, int] | None:
         quoted = [line for line in (self._job.diagnosis or {}).get("lines", []) if line.strip()]
@@ -153,7 +153,7 @@ def _shown_of(job: Job) -> object:
 @require_GET
 def log(request: Request, job_id: int) -> HttpResponse:
     job = access.job_to_see(request.user, job_id)
-    context = {"window": View(request, job).asked_window(), "logs": job.log_names}
+    context = {"window": View(request, job).opening(), "logs": job.log_names}
     return render_tab(request, job, "job/log.html", context)
 
 

@@ -1,4 +1,5 @@
 // Turns the server's lines into elements. A log's text only ever becomes text nodes.
+// Swedish writes dates as ISO 8601 does, and Intl applies the reader's zone.
 const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
 
 function element(tag, className, ...children) {
@@ -46,7 +47,7 @@ export function draw(line, name, view) {
   link.href = `?${address}`;
   link.ariaLabel = `Link to this line of ${name}`;
   link.dataset.log = name;
-  if (line.time) link.dataset.time = clock.format(line.time * 1000);
+  if (line.time) [link.dataset.day, link.dataset.time] = clock.format(line.time * 1000).split(" ");
 
   const text = element("span", "line-text", ...content(line, name, view.q));
   const row = element("div", "line", link, text);

@@ -37,7 +37,8 @@ export class Viewer {
     linked?.classList.add("linked");
     this.following = !linked && at !== "start";
     this.#scrollTo(linked ? linked.offsetTop - this.scroller.clientHeight / 3 : this.following ? 1e9 : 0);
-    this.#attach(opening.exhausted, opening.live);
+    // Paging would never catch up with a flood, but the stream skips ahead.
+    this.#attach(opening.exhausted || this.following, opening.live);
     this.#settle();
   }
 
@@ -86,7 +87,7 @@ export class Viewer {
 
   keepingPlace(edit) {
     this.#noteScrolling();
-    const anchor = this.following ? null : this.#firstInSight();
+    const anchor = this.following ? null : this.#anchor();
     const was = anchor?.offsetTop;
     edit(this.sheet);
     if (this.following) this.#scrollTo(1e9);
@@ -94,8 +95,11 @@ export class Viewer {
     this.#settle();
   }
 
-  #firstInSight() {
-    return [...this.sheet.element.children].find((row) => row.offsetTop + row.offsetHeight > this.#top);
+  #anchor() {
+    const bottom = this.#top + this.scroller.clientHeight;
+    const inSight = (row) => row.offsetTop + row.offsetHeight > this.#top && row.offsetTop < bottom;
+    const { element } = this.sheet;
+    return [...element.querySelectorAll(".linked"), ...element.children].find(inSight);
   }
 
   #settle() {
@@ -129,6 +133,7 @@ export class Viewer {
         sheet.append(batch);
         sheet.trimStart();
         this.#attach(batch.exhausted, batch.live);
+        this.following = this.attached && this.#below <= AT_END_PX;
       }),
     );
   }
