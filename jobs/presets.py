@@ -8,7 +8,7 @@ from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from jobs import access, quotas
 from jobs.errors import Forbidden, invalid
 from jobs.lifecycle import Draft
-from jobs.models import Account, Lab, Preset, Script, User
+from jobs.models import Lab, Preset, Script, User
 from jobs.planning.spec import JobSpec
 from jobs.uploads import library
 
@@ -34,16 +34,16 @@ def save(draft: Draft, name: str) -> Preset:
         raise invalid("preset_name", f"{preset.author} has a preset of that name. Choose another.")
     _share(draft.script_version.script, lab, by=user)
     preset.author = user
-    preset.spec_data = reusable(draft.spec, draft.script_version.script, draft.account)
+    preset.spec_data = reusable(draft.spec, draft.script_version.script)
     preset.save()
     return preset
 
 
-def reusable(spec: JobSpec, script: Script, account: Account) -> dict[str, Any]:
+def reusable(spec: JobSpec, script: Script) -> dict[str, Any]:
     """The fields that suit another run, by anyone: the latest code, and nothing personal."""
-    data = spec.model_dump(mode="json") | {"script_version": None, "env": {}}
-    filled_in = {"name": script.name, "charge_account": account.charge_account}
-    return data | {name: "" for name, value in filled_in.items() if data[name] == value}
+    left_out = {"script_version": None, "env": {}, "charge_account": ""}
+    name = "" if spec.name == script.name else spec.name
+    return spec.model_dump(mode="json") | left_out | {"name": name}
 
 
 def delete(preset: Preset, by: User) -> None:

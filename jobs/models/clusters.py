@@ -63,11 +63,6 @@ class Cluster(models.Model):
         return Inventory.model_validate(self.inventory_data)
 
     @property
-    def inventory_is_stale(self) -> bool:
-        limit = max(timedelta(minutes=5), 3 * self.poll_interval)
-        return bool(self.inventory_at and timezone.now() - self.inventory_at > limit)
-
-    @property
     def network(self) -> Network:
         loopback = self.scheduler.single_host
         return Network(interface=self.interface, host_suffix=self.host_suffix, loopback=loopback)

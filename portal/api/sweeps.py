@@ -8,7 +8,7 @@ from jobs.models import Sweep
 from jobs.planning.spec import JobSpec
 from portal.api.errors import REFUSALS, Errors
 from portal.api.jobs import JobOut, Key, describe
-from portal.api.paging import Page
+from portal.api.paging import Listing, Page
 from portal.requests import Request
 
 router = Router(tags=["sweeps"])
@@ -37,11 +37,6 @@ class SweepWithRuns(SweepOut):
     runs: list[RunOut]
 
 
-class SweepList(Schema):
-    items: list[SweepOut]
-    count: int
-
-
 class SweepPreview(Schema):
     runs: list[dict[str, str]]
     at_once: int
@@ -65,7 +60,7 @@ def preview_sweep(request: Request, spec: SweepIn) -> SweepPreview:
     return SweepPreview(runs=draft.points, at_once=draft.at_once, gpu_hours=draft.gpu_hours)
 
 
-@router.get("/sweeps", response={200: SweepList, REFUSALS: Errors})
+@router.get("/sweeps", response={200: Listing[SweepOut], REFUSALS: Errors})
 def list_sweeps(request: Request, page: Query[Page]) -> dict[str, Any]:
     return page.of(sweeps.sweeps_visible_to(request.user).order_by("-pk"), _described)
 

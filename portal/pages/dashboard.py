@@ -3,17 +3,18 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Case, Q, When
+from django.db.models import Case, When
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
 from jobs import access, quotas
+from jobs.clusters.survey import surveys_for
 from jobs.examples import EXAMPLES
-from jobs.models import Account, Job, Script, State, User
+from jobs.models import Job, Script, State, User
 from portal.accounts.account import has_no_way_back
-from portal.pages.next_step import next_step, user_clusters
+from portal.pages.next_step import next_step
 from portal.requests import Request
 
 MOST_ACTIVE = 12
@@ -46,7 +47,7 @@ def _now(user: User) -> dict[str, Any]:
         "active_count": len(active),
         "ended": [shown[pk] for pk in ended_ids if pk in shown],
         "allowances": [(lab, quotas.allowance(user, lab)) for lab in labs],
-        "clusters": _clusters(user),
+        "surveys": [survey for survey in surveys_for(user) if survey.cluster.scheduler_key],
     }
 
 
@@ -55,16 +56,6 @@ def _active_ids(user: User) -> list[int]:
     running_first = Case(When(state=State.RUNNING, then=0), default=1)
     active = Job.objects.active().order_by(running_first, "-pk").values_list("pk", "owner")
     return [pk for pk, owner in active if owner == user.pk]
-
-
-def _clusters(user: User) -> list[dict[str, Any]]:
-    accounts = Account.objects.filter(Q(user=user) | Q(user=None), retired=False)
-    # A shared account comes last, and so wins.
-    by_cluster = {each.cluster_id: each for each in sorted(accounts, key=lambda a: not a.user_id)}
-    return [
-        {"cluster": cluster, "inventory": cluster.inventory, "account": by_cluster.get(cluster.pk)}
-        for cluster in user_clusters(user)
-    ]
 
 
 urlpatterns = [path("", dashboard, name="dashboard"), path("now", now, name="dashboard_now")]

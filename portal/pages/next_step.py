@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.urls import reverse
 
 from jobs.models import Account, Cluster, User
@@ -18,7 +18,7 @@ class Step(NamedTuple):
 
 def next_step(user: User) -> Step | None:
     """None once they can submit."""
-    clusters = user_clusters(user)
+    clusters = Cluster.objects.filter(labs__members=user).exclude(scheduler_key="")
     if not (first := clusters.first()):
         return _for_an_admin(user) if user.is_site_admin else _for_a_member(user)
     accounts = Account.objects.filter(Q(user=user) | Q(user=None), retired=False)
@@ -27,10 +27,6 @@ def next_step(user: User) -> Step | None:
         url = reverse("cluster_connection", args=[first.name])
         return Step("key", "Connect your cluster account", text, "Connect", url)
     return None
-
-
-def user_clusters(user: User) -> QuerySet[Cluster]:
-    return Cluster.objects.filter(pk__in=user.labs.values("clusters")).exclude(scheduler_key="")
 
 
 def _for_an_admin(user: User) -> Step:

@@ -74,9 +74,9 @@ def _typed_script(version: ScriptVersion) -> dict[str, str]:
 
 
 def _from_job(user: User, job: Job, query: Mapping[str, Any]) -> Start:
-    data, notes = presets.reusable(job.spec, job.script_version.script, job.account), []
+    data, notes = presets.reusable(job.spec, job.script_version.script), []
     if job.owner_id == user.pk:
-        data["env"] = job.spec.env
+        data |= {"env": job.spec.env, "charge_account": job.spec.charge_account}
     elif names := ", ".join(job.spec.env):
         notes.append(f"It also set {names}, whose values only {job.owner} can see.")
     if "fix" in query and job.diagnosis and job.diagnosis.get("changes"):
