@@ -22,6 +22,8 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set
 
 ENDED_JOBS_KEPT = 500
 KILL_AFTER_SECONDS = 10
+# Programs in other containers are not listed, and show only by the memory that they hold.
+DESKTOP_MEMORY_MB = 4096
 # The reader kills the job's process group when the keeper closes its input, or dies.
 GUARDED_BATCH = (
     "exec 3<&0 </dev/null; (trap '' TERM; read _ <&3; kill -KILL 0) & exec /bin/bash batch.sh 3<&-"
@@ -85,14 +87,16 @@ class Pool:
 
     def gpus(self, kind: str = "") -> Optional[List[Gpu]]:
         """None where nothing says which GPUs there are."""
-        rows = nvidia_smi("--query-gpu=index,uuid,name")
+        rows = nvidia_smi("--query-gpu=index,uuid,name,memory.used")
         if rows is None:
             return [Gpu(number, "", False) for number in self.allowed] or None
+        rows = [row for row in rows if len(row) == 4 and row[0].isdigit()]
         busy = {row[0] for row in nvidia_smi("--query-compute-apps=gpu_uuid") or []}
+        busy.update(row[1] for row in rows if row[3].isdigit() and int(row[3]) > DESKTOP_MEMORY_MB)
         found = [
             Gpu(row[0], re.sub(r"[^\w.]+", "-", row[2]), row[1] in busy)
             for row in rows
-            if len(row) >= 3 and row[0].isdigit() and row[0] in (self.allowed or [row[0]])
+            if row[0] in self.allowed or not self.allowed
         ]
         return [gpu for gpu in found if kind.lower() in gpu.kind.lower()]
 

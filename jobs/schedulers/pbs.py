@@ -51,10 +51,12 @@ class Pbs(Scheduler):
     program = "qsub"
     log_names = ("scheduler", "pbs")
     options: PbsOptions
+    submit: ClassVar[str] = "qsub"
     # Turns job ids into their full records.
     describe: ClassVar[str]
     # Negative exit statuses are the scheduler's own, and differ between the two.
     endings: ClassVar[Mapping[str, Phase]]
+    own_directives: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def read_jobs(self, text: str) -> dict[str, Fields]:
@@ -79,7 +81,7 @@ class Pbs(Scheduler):
         return render(self.key, batch, options=self.options, extra=extra)
 
     def submit_command(self, batch: Batch) -> str:
-        return f"{AS_THE_USER} PBS_DPREFIX && qsub batch.sh"
+        return f"{AS_THE_USER} PBS_DPREFIX && {self.submit} batch.sh"
 
     def parse_submit(self, reply: Reply) -> str:
         return submitted_id("qsub", reply, f"({ID})", DOUBT)
@@ -138,8 +140,7 @@ class Pbs(Scheduler):
             "-p": "-?[0-9]+",
             "-W": r"(depend|group_list|umask)=[\w.:@-]+",
         }
-        # To Torque, -P means running as another user.
-        return Directives("#PBS", allowed | ({"-P": WORD} if self.key == "pbspro" else {}))
+        return Directives("#PBS", {**allowed, **self.own_directives})
 
     def _status(self, job_id: str, job: Fields) -> Status:
         phase = STATES[job["job_state"]]

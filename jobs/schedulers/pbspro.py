@@ -8,6 +8,7 @@ from pydantic import Field
 
 from jobs.planning.inventory import Node
 from jobs.schedulers.base import Phase, Reply, Status
+from jobs.schedulers.directives import WORD
 from jobs.schedulers.pbs import Fields, Pbs, PbsOptions, headed, is_up, read_records
 from jobs.schedulers.replies import count, megabytes, moment, unavailable
 from jobs.schedulers.resources import Resource
@@ -27,6 +28,8 @@ class PbsPro(Pbs):
     label = "OpenPBS or PBS Professional"
     options_type = PbsProOptions
     options: PbsProOptions
+    # Without -f, qsub leaves a copy of itself running for a minute.
+    submit = "qsub -f"
     # Text, because one job variable such as 1. or nan makes the whole JSON form invalid.
     # Without -x, which shows not even running jobs where history is off.
     describe = "qstat -f -w"
@@ -35,6 +38,8 @@ class PbsPro(Pbs):
         **dict.fromkeys(["-26", "-27"], Phase.OUT_OF_MEMORY),
         **dict.fromkeys(["-28", "-29"], Phase.TIMED_OUT),
     }
+    # A project. To Torque, -P means running as another user.
+    own_directives = {"-P": WORD}
 
     def requestable(self) -> list[str]:
         return self.options.requestable(["file", "software"], [self.options.gpu_resource])

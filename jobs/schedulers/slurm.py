@@ -141,7 +141,8 @@ class Slurm(Scheduler):
         if reply.exit_code or not re.search(r"^JOBID\|STATE\|", reply.stdout, re.MULTILINE):
             raise unavailable("squeue", reply)
         rows = [row for row in _rows(reply.stdout, LISTED) if count(row["JobID"])]
-        if any(row["State"] not in STATES for row in rows):
+        cut_short = not reply.stdout.endswith("\n")
+        if cut_short or any(row["State"] not in STATES for row in rows):
             raise unavailable("squeue", reply)
         return {row["JobID"]: _listed(row) for row in rows}
 

@@ -8,7 +8,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from tests.clusters.sandbox import AS_ROOT, SYSTEM_PATH, Sandbox
@@ -83,6 +83,14 @@ class Cluster:
     def jobs_named(self, token):
         """How many jobs with this name the scheduler has ever accepted."""
         raise NotImplementedError
+
+    def lists(self, job_id):
+        """Whether the job is still in the scheduler's listing."""
+        raise NotImplementedError
+
+    def forgetful(self):
+        """Within this context, ended jobs leave the listing at once, or within seconds."""
+        return nullcontext()
 
     @property
     def environment(self):

@@ -50,6 +50,9 @@ class GridEngineCluster(SimulatedGpus, Cluster):
         answers = self.admin(f"qstat -j {token}; qacct -j {token}; true")
         return len(set(re.findall(r"^job_?number:? +(\d+)", answers, re.MULTILINE)))
 
+    def lists(self, job_id):
+        return f"<JB_job_number>{job_id}<" in self.admin("qstat -xml -u '*'")
+
     def give_each_node_a_network(self):
         # Every execd listens on the same port. The addresses are still loopback ones.
         narrow_loopback = (

@@ -101,6 +101,9 @@ class BareSlurmCluster(Cluster):
         ended = self.admin(f"cat {self.folder}/log/ended-jobs")
         return len({*listed, *re.findall(rf"^JobId=(\d+) .* Name={token} ", ended, re.MULTILINE)})
 
+    def lists(self, job_id):
+        return job_id in self.admin("squeue -h -t all -o %i").split()
+
     @contextmanager
     def frozen_controller(self):
         """sbatch times out after 10 s, and its job is queued all the same after the thaw."""
@@ -136,7 +139,6 @@ class BareSlurmCluster(Cluster):
 
     @contextmanager
     def forgetful(self):
-        """Ended jobs leave the queue within seconds."""
         self._reconfigure(self.config.replace("MinJobAge=300", "MinJobAge=2"))
         try:
             yield

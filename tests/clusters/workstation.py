@@ -19,5 +19,13 @@ class Workstation(SimulatedGpus, Cluster):
         (self.folder / "state").chmod(0o1777)
 
     def jobs_named(self, token):
-        records = (json.loads(path.read_text()) for path in self.folder.glob("state/*/*.json"))
-        return sum(record["name"] == token for record in records)
+        return sum(record["name"] == token for record in self.records())
+
+    def lists(self, job_id):
+        # Ended jobs are always listed, so this stands for a job of the first user that has not.
+        owner = self.home().stat().st_uid
+        record = self.folder / f"state/muster-direct-{owner}/{job_id}.json"
+        return not json.loads(record.read_text())["ended"]
+
+    def records(self):
+        return [json.loads(path.read_text()) for path in self.folder.glob("state/*/*.json")]

@@ -52,13 +52,14 @@ class PbsCluster(SimulatedGpus, Cluster):
     def jobs_named(self, token):
         return sum(job.name == token for job in self.server.jobs.values())
 
+    def lists(self, job_id):
+        return self.is_listed(self.server.jobs[job_id])
+
     def scheduler_commands(self):
         return [name for name in super().scheduler_commands() if name != "pbsdsh"]
 
-    def hurry(self, job_id, seconds):
-        self.server.jobs[job_id].walltime = seconds
-
-    def qsub(self, request, path):
+    def qsub(self, request, *arguments):
+        path = arguments[-1]
         script = Path(request["cwd"], path).read_text()
         options, resources = read_directives(script)
         hours, minutes, seconds = map(int, resources.get("walltime", "1:00:00").split(":"))

@@ -1,7 +1,6 @@
 """A stand-in for OpenPBS 23.06 as it is installed: no job history, and no GPU variable."""
 
 import time
-from contextlib import nullcontext
 
 from tests.clusters.pbs.cluster import PbsCluster, as_text
 from tests.clusters.pbs.server import CPUS, GPUS
@@ -15,9 +14,6 @@ class OpenPbsCluster(PbsCluster):
     finished, over_walltime = "F", -29
     # Every host sees TERM. The real delay is about 8 s.
     hosts_warned, kill_delay = None, 2
-
-    def forgetful(self):
-        return nullcontext()
 
     def is_listed(self, job):
         return not job.ended

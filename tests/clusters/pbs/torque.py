@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from tests.clusters.pbs.cluster import PbsCluster, as_text
 from tests.clusters.pbs.server import CPUS, GPUS
 
+RESOURCES = {"nodes", "select", "mem", "walltime", "qos", "feature", "file"}
 BUSY = "Not Running: Not enough of the right type of nodes are available"
 OVER_LIMITS = "submit error (Job exceeds queue resource limits MSG={})"
 
@@ -43,6 +44,8 @@ class TorqueCluster(PbsCluster):
     def refusal(self, job, queue):
         if queue != "batch":
             return 172, "submit error (Unknown queue MSG=requested queue not found)"
+        if unknown := set(job.resources) - RESOURCES:
+            return 189, f"submit error (Unknown resource type  Resource_List.{unknown.pop()})"
         if job.walltime > 24 * 3600:
             return 190, OVER_LIMITS.format("cannot satisfy queue max walltime requirement")
         if not job.fits_the_cluster:

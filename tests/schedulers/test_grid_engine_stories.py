@@ -1,0 +1,65 @@
+"""What only Grid Engine does. Its queue here runs scripts with /bin/sh unless told otherwise."""
+
+from textwrap import dedent
+
+import pytest
+
+from tests.harness.api import WAITS
+from tests.harness.machine import wait_for
+
+pytestmark = pytest.mark.slow
+
+SHOWS_GPUS = "import os; print('GPUs:', os.environ['CUDA_VISIBLE_DEVICES'])\n" + dedent(WAITS)
+
+
+@pytest.fixture
+def portal(own_portal, sge):
+    if not own_portal.clusters:
+        own_portal.add_cluster("sge", sge, parallel_environment="pernode4", slots_per_node=4)
+    yield own_portal
+    own_portal.end_all_jobs()
+
+
+def test_gpus_counted_per_slot_are_not_multiplied(portal, sge):
+    job = portal.submit(WAITS, mode="multi-worker", nodes=3, gpus_per_node=1)
+    portal.wait_for_log(job, "waiting", "worker-2")
+    assert sge.admin("qhost -F gpu").count("hc:gpu=1.000000") == 3
+
+
+def test_two_jobs_on_a_host_claim_different_gpus(portal):
+    on_node1 = {"gpus_per_node": 1, "directives": ["-l hostname=node1"]}
+    jobs = [portal.submit(SHOWS_GPUS, **on_node1), portal.bob.submit(SHOWS_GPUS, **on_node1)]
+    logs = [portal.log(portal.wait_for_log(job, "waiting")) for job in jobs]
+    assert sorted(log.splitlines()[0] for log in logs) == ["GPUs: 0", "GPUs: 1"]
+
+
+@pytest.mark.parametrize("code", [99, 100])
+def test_a_script_cannot_reschedule_or_park_its_job_by_its_exit_code(portal, sge, code):
+    job = portal.wait_until_settled(portal.submit(f"raise SystemExit({code})"))
+    assert (job.state, job.attempt, job.tasks[0]["exit_code"]) == ("failed", 1, code)
+    record = wait_for(lambda: sge.run(f"qacct -j {job.scheduler_id}").stdout)
+    assert [line.split() for line in record.splitlines() if "exit_status" in line] == [
+        ["exit_status", "1"]
+    ]
+
+
+def test_a_job_in_eqw_gives_its_reason_and_runs_once_that_is_mended(portal, sge):
+    job = portal.wait_until(portal.submit(directives=["-h"]), "queued")
+    sge.admin(f"chmod 0 {job.run_folder}/attempts/1/logs; qrls {job.scheduler_id}")
+    job = portal.wait_until(job, lambda now: "can't" in now.summary)
+    assert (job.state, job.conditions) == ("queued", ["needs_attention"])
+    assert "Permission denied" in job.summary
+    sge.admin(f"chmod 700 {job.run_folder}/attempts/1/logs")
+    portal.shell(
+        "from jobs import lifecycle\n"
+        f"job = Job.objects.get(pk={job.id}); lifecycle.retry(job, by=job.owner)"
+    )
+    portal.wait_until(job, "succeeded")
+
+
+def test_a_job_killed_without_warning_is_explained_by_accounting_that_comes_late(portal, sge):
+    job = portal.submit(WAITS, mode="multi-worker", nodes=2)
+    job = portal.wait_for_log(job, "waiting", "worker-1")
+    sge.admin(f"qdel {job.scheduler_id}")
+    assert portal.wait_until_settled(job).state == "cancelled"
+    wait_for(lambda: not sge.processes(), what=sge.processes)

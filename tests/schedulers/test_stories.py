@@ -1,0 +1,148 @@
+"""One suite, through the portal, on every scheduler."""
+
+import json
+
+import pytest
+
+from tests.harness.api import WAITS
+from tests.harness.machine import wait_for
+
+pytestmark = pytest.mark.slow
+
+CLUSTERS = ["slurm", "bare_slurm", "sge", "torque", "pbspro", "workstation"]
+REPORTS = """
+    import json, os, socket
+    config = json.loads(os.environ["TF_CONFIG"])
+    print(json.dumps([socket.gethostname(), os.environ["CUDA_VISIBLE_DEVICES"], config["cluster"]]))
+    print(os.environ.get("TZ"), os.environ.get("LC_ALL"))
+"""
+ONE_FAILS = """
+    import os, sys, time
+    if os.environ["MUSTER_TASK"] == "worker-1":
+        sys.exit(int(sys.argv[1]))
+    time.sleep(600)
+"""
+STUBBORN = """
+    import signal, subprocess, time
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    subprocess.Popen(["sleep", "987"])
+    print("waiting")
+    time.sleep(600)
+"""
+TWO_NODES = {"mode": "multi-worker", "nodes": 2}
+# A request that the portal lets through, and the scheduler's words for it.
+REFUSED = {
+    "slurm": ("--constraint=nope", "sbatch: error: Batch job submission failed: Invalid feature"),
+    "sge": ("-P nope", 'Unable to run job: project "nope" does not exist'),
+    "torque": ("-l frobs=1", "qsub: submit error (Unknown resource type  Resource_List.frobs)"),
+    "pbspro": ("-l frobs=1", "qsub: Unknown resource Resource_List.frobs"),
+}
+
+
+class Site:
+    """A cluster as the portal has it."""
+
+    def __init__(self, portal, name, cluster):
+        settings = {"extra_resources": "frobs"} if cluster.scheduler in ("torque", "pbspro") else {}
+        portal.add_cluster(name, cluster, **settings)
+        self.portal, self.name, self.cluster = portal, name, cluster
+        # It needs over a minute, so it runs beside the other stories, in bob's account.
+        self.overrunning = self.submit(WAITS, by=portal.bob, **TWO_NODES, walltime_minutes=1)
+
+    def submit(self, *source, by=None, **fields):
+        return (by or self.portal).submit(*source, cluster=self.name, **fields)
+
+    def fill(self):
+        """Start a job that holds every GPU."""
+        nodes = len(self.cluster.nodes) or 2
+        job = self.submit(WAITS, mode="multi-worker", nodes=nodes, gpus_per_node=2)
+        return self.portal.wait_for_log(job, "waiting")
+
+    def wait_until_nothing_is_left(self, job):
+        def left():
+            ours = (job.token, "sleep 987")
+            return [line for line in self.cluster.processes() if any(word in line for word in ours)]
+
+        wait_for(lambda: not left(), what=left)
+        return self.portal.wait_until_settled(job)
+
+
+@pytest.fixture(scope="module")
+def sites():
+    return {}
+
+
+@pytest.fixture(params=CLUSTERS)
+def site(request, own_portal, sites):
+    name = request.param
+    if name not in sites:
+        sites[name] = Site(own_portal, name, request.getfixturevalue(name))
+    return sites[name]
+
+
+def test_a_job_succeeds_on_several_nodes_with_gpus_of_its_own(site, own_portal):
+    job = site.submit(REPORTS, by=own_portal.carol, **TWO_NODES, gpus_per_node=2, lab="speech")
+    job = own_portal.carol.wait_until(job, "succeeded")
+    logs = [own_portal.carol.log(job, f"worker-{index}").splitlines() for index in (0, 1)]
+    (host, gpus, peers), (other_host, other_gpus, same_peers) = (json.loads(log[0]) for log in logs)
+    held = {(host, gpu) for gpu in gpus.split(",")}
+    assert len(held | {(other_host, gpu) for gpu in other_gpus.split(",")}) == 4
+    assert peers == same_peers
+    assert logs[0][1] == "None None"
+    assert site.cluster.jobs_named(job.token) == 1
+    assert own_portal.carol.wait_until_settled(job).gpu_hours < 1
+
+
+def test_a_worker_that_fails_is_blamed_and_frees_every_node(site, own_portal):
+    job = own_portal.wait_until(site.submit(ONE_FAILS, **TWO_NODES, args=["3"]), "failed")
+    assert [task["exit_code"] for task in job.tasks] == [None, 3]
+    assert "worker-1" in job.summary
+    site.wait_until_nothing_is_left(job)
+
+
+def test_a_queued_job_says_why_it_waits_and_costs_nothing_if_cancelled(site, own_portal):
+    running = site.fill()
+    job = site.submit(gpus_per_node=1)
+    own_portal.wait_until(
+        job, lambda now: "is waiting for" in now.summary and "GPUs" in now.summary
+    )
+    own_portal.cancel(job)
+    job = own_portal.wait_until_settled(job)
+    own_portal.release(running)
+    assert (job.state, job.gpu_hours, job.started) == ("cancelled", 0, None)
+    own_portal.wait_until(running, "succeeded")
+
+
+def test_a_cancelled_job_leaves_no_process(site, own_portal):
+    job = site.submit(STUBBORN, **TWO_NODES)
+    own_portal.wait_for_log(job, "waiting")
+    job = own_portal.wait_for_log(job, "waiting", "worker-1")
+    assert site.cluster.processes().count("sleep 987") == 2
+    own_portal.cancel(job)
+    assert site.wait_until_nothing_is_left(job).state == "cancelled"
+
+
+def test_a_refusal_is_shown_word_for_word(site, own_portal):
+    if site.cluster.scheduler == "direct":
+        spec = own_portal.spec(cluster=site.name, gpus_per_node=5)
+        assert "4 GPUs" in own_portal.post("/jobs", json=spec).json()["errors"][0]["message"]
+        return
+    directive, words = REFUSED[site.cluster.scheduler]
+    job = own_portal.wait_until_settled(site.submit(directives=[directive]))
+    assert (job.state, job.reason, job.gpu_hours) == ("failed", "rejected", 0)
+    assert words in job.summary
+
+
+def test_a_job_that_left_the_queue_unseen_keeps_its_outcome(site, own_portal):
+    job = own_portal.wait_for_log(site.submit(WAITS, gpus_per_node=1), "waiting")
+    with site.cluster.forgetful(), site.cluster.unreachable():
+        own_portal.release(job)
+        wait_for(lambda: not site.cluster.lists(job.scheduler_id))
+    job = own_portal.wait_until_settled(job)
+    assert (job.state, own_portal.log(job)) == ("succeeded", "waiting\nreleased\n")
+    assert 0 < job.gpu_hours < 1
+
+
+def test_a_job_that_passes_its_time_limit_is_timed_out(site, own_portal):
+    job = site.wait_until_nothing_is_left(site.overrunning)
+    assert job.state == "timed_out", job.summary
