@@ -7,11 +7,10 @@ import shlex
 import shutil
 import socket
 import subprocess
-import tempfile
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from tests.clusters.sandbox import AS_ROOT, SYSTEM_PATH, Sandbox
+from tests.clusters.sandbox import AS_ROOT, SYSTEM_PATH, Sandbox, new_folder
 from tests.harness.machine import free_port, wait_for
 
 # They exist only inside a cluster. The last has tcsh, and prints a banner at login.
@@ -51,8 +50,7 @@ class Cluster:
         self.stop()
 
     def start(self):
-        # Not under TMPDIR: the cluster's users must be able to reach it.
-        self.folder = Path(tempfile.mkdtemp(prefix="muster-cluster-", dir="/var/tmp"))
+        self.folder = new_folder()
         self.logins = list(USERS) if AS_ROOT else [getpass.getuser()]
         self.sandbox = None
         atexit.register(self.stop)

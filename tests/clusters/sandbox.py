@@ -1,9 +1,13 @@
 """Network, mount, host-name and process namespaces that end with the process that made them."""
 
+import fcntl
 import os
 import shlex
+import shutil
 import subprocess
+import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 AS_ROOT = os.geteuid() == 0
@@ -11,6 +15,19 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # Without root, the first process holds capabilities that daemons must not see.
 UNPRIVILEGED = "" if AS_ROOT else "setpriv --ambient-caps=-all --inh-caps=-all "
 ENTER_USER = [] if AS_ROOT else ["--user", "--preserve-credentials"]
+
+
+def new_folder():
+    """A folder for one cluster. Those of processes that were killed are removed on the way."""
+    # Not under TMPDIR: the cluster's users must be able to reach it.
+    for claim in Path("/var/tmp").glob("muster-cluster-*/claim"):
+        with suppress(OSError), claim.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(claim.parent)
+    folder = Path(tempfile.mkdtemp(prefix="muster-cluster-", dir="/var/tmp"))
+    fcntl.flock(os.open(folder / "draft", os.O_CREAT, 0o600), fcntl.LOCK_EX)
+    (folder / "draft").rename(folder / "claim")
+    return folder
 
 
 class Sandbox:
