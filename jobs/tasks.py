@@ -4,6 +4,7 @@ from typing import Any
 
 from celery import shared_task
 from celery.signals import task_postrun
+from django.core.management import call_command
 
 from jobs import database, locks, transport
 from jobs.clusters import chores
@@ -12,6 +13,7 @@ from jobs.lifecycle import sweep as sweeping
 from jobs.metrics import intake, tensorboard
 from jobs.notices import mail
 from jobs.results import fetching
+from jobs.upkeep import retention
 
 
 @task_postrun.connect
@@ -85,3 +87,14 @@ def fetch_metrics(account_id: int) -> None:
         if free:
             intake.finish_logs(account_id)
             tensorboard.read(account_id)
+
+
+@shared_task
+def clear_out() -> None:
+    retention.clear_out()
+    call_command("clearsessions")
+
+
+@shared_task
+def delete_old_run_folders(account_id: int) -> None:
+    retention.delete_run_folders(account_id)

@@ -56,6 +56,13 @@ def publish_on_commit(topic: str, message: str = CHANGED) -> None:
     transaction.on_commit(lambda: publish(topic, message))
 
 
+def can_reach_redis() -> bool:
+    try:
+        return bool(_redis().ping())
+    except redis.RedisError:
+        return False
+
+
 def watch(job: Job) -> None:
     """Have this job followed at the fast pace, for the next WATCH_LASTS_SECONDS."""
     now = time.monotonic()

@@ -33,6 +33,7 @@ def seated(clusters: Sequence[str] = ()) -> Iterator[Seat]:
         with locks.held(seat.queue) as free:
             if free:
                 locks.path_of(seat.queue).write_text(" ".join(clusters))
+                note_sweep()  # or pages would warn until beat's first tick
                 with _beating(seat):
                     yield seat
                 return

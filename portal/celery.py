@@ -10,6 +10,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 # Celery tasks that beat sends, and the seconds between two runs.
 PERIODIC = {
     "sweep": 1,
+    "clear_out": 600,
     "send_mail": 3,
     "send_metrics_due": 2,
 }

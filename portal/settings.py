@@ -30,6 +30,12 @@ MUSTER_UPLOAD_LIMITS = {
     "unpacked_mb": env.int("MUSTER_UNPACKED_MB", 500),
     "files": env.int("MUSTER_UPLOAD_FILES", 20_000),
 }
+# Counted from a job's end. 0 keeps them for ever.
+MUSTER_KEEP_LOGS_DAYS = env.float("MUSTER_KEEP_LOGS_DAYS", 0)
+MUSTER_KEEP_RUN_FOLDERS_DAYS = env.float("MUSTER_KEEP_RUN_FOLDERS_DAYS", 0)
+# Whose X-Forwarded-For and X-Forwarded-Proto to believe: addresses or networks.
+MUSTER_TRUSTED_PROXIES = env.str("MUSTER_TRUSTED_PROXIES", "127.0.0.1,::1")
+MUSTER_METRICS_TOKEN = env.str("MUSTER_METRICS_TOKEN", "")
 # Only `muster demo` turns this on: it runs uploaded code as the portal's own user.
 MUSTER_ALLOW_LOCAL = False
 

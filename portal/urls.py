@@ -4,6 +4,7 @@ from portal.api.root import api
 
 urlpatterns = [
     path("api/v1/", api.urls),
+    path("", include("portal.monitoring")),
     path("", include("portal.pages.clusters.urls")),
     path("", include("portal.accounts.urls")),
     path("", include("portal.pages.dashboard")),

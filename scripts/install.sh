@@ -108,3 +108,20 @@ install_old_python() {
         say "There is no Python 3.6, so its tests will be left out. pyenv or micromamba can install it."
     fi
 }
+
+# It only has to read docker-compose.yml, so it needs no Docker engine.
+install_compose() {
+    local compose
+    for compose in "$tools/docker-compose" /usr/lib{exec,}/docker/cli-plugins/docker-compose; do
+        if [[ -x $compose ]]; then
+            ln -sf "$(readlink -f "$compose")" "$tools/docker-compose"
+            return
+        fi
+    done
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/compose" --channel conda-forge docker-compose
+        ln -sf "$(find "$tools/compose" -type f -name docker-compose | head -n 1)" "$tools/docker-compose"
+    else
+        say "There is no Docker Compose, so its test will be left out. micromamba can install it."
+    fi
+}

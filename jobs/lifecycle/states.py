@@ -77,7 +77,7 @@ def move(
         update(job, started=job.started or now)
         update(attempt, started=attempt.started or now)
     elif to == State.WAITING:
-        update(job, reason="", diagnosis=None, ended=None, gpu_hours=None)
+        update(job, reason="", diagnosis=None, ended=None, gpu_hours=None, logs_deleted=False)
         _add_attempt(job, token=f"{job.token}r{attempt.number + 1}")
     elif outcome == REQUEUED:
         _add_attempt(job, **{name: getattr(attempt, name) for name in INHERITED})

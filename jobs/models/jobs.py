@@ -89,6 +89,7 @@ class Job(models.Model):
     walltime_minutes = models.PositiveIntegerField()
     run_folder = models.CharField(max_length=2000, blank=True)
     files_deleted = models.BooleanField(default=False)
+    logs_deleted = models.BooleanField(default=False)
 
     # Only jobs.lifecycle.states changes these.
     state = models.CharField(max_length=12, choices=State, default=State.WAITING, db_index=True)

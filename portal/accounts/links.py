@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.views.decorators.http import require_GET
 
+from jobs.models import Cluster
 from portal.accounts.models import SignInLink
 
 # A link also stands in for a forgotten password, for this long after it is used.
@@ -23,6 +24,8 @@ def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
     if user := SignInLink.use(secret):
         login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
         request.session["arrived"] = time.time()
+        if user.is_site_admin and not Cluster.objects.exists():
+            return redirect("cluster_new")
     elif not request.user.is_authenticated:
         messages.error(request, "That link has been used or has expired. Ask for a new one.")
     return redirect("/")

@@ -10,6 +10,7 @@ from jobs import locks, site
 from jobs.errors import invalid
 from jobs.models import Account, Cluster, User
 from jobs.transport import keys
+from jobs.upkeep import backups
 from jobs.uploads.library import install_examples
 from portal.accounts.models import ApiToken, SignInLink
 
@@ -56,9 +57,31 @@ def token(options: Namespace) -> None:
     print(ApiToken.issue(_user(options.user), "Made on the server"))
 
 
-def _user(name: str) -> User:
+def backup(options: Namespace) -> None:
+    _require_a_portal()
+    try:
+        backups.back_up(options.file)
+    except OSError as error:
+        raise invalid("", f"Cannot write {options.file}: {error.strerror}.") from None
+    print(f"Wrote {options.file}. It holds the keys to every account: keep it secret.")
+
+
+def restore(options: Namespace) -> None:
+    try:
+        backups.restore(options.file)
+    except OSError as error:
+        raise invalid("", f"Cannot restore {options.file}: {error.strerror}.") from None
+    migrate()
+    print(f"Restored {options.file}. Jobs in flight are followed once a worker starts.")
+
+
+def _require_a_portal() -> None:
     if User._meta.db_table not in connection.introspection.table_names():
         raise invalid("", "There is no portal here yet. Check MUSTER_DATA and DATABASE_URL.")
+
+
+def _user(name: str) -> User:
+    _require_a_portal()
     if not (user := User.objects.filter(username=name, is_active=True).first()):
         raise invalid("", f"There is no user called “{name}”.")
     return user

@@ -88,6 +88,7 @@ def _serve_pages(listener: socket.socket) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=settings.MUSTER_TRUSTED_PROXIES,
         timeout_graceful_shutdown=1,
     )
     uvicorn.Server(config).run(sockets=[listener])

@@ -33,6 +33,10 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     for parser in (key, link, token):
         parser.add_argument("user", metavar="USER")
     key.add_argument("cluster", metavar="CLUSTER")
+    backup = command("backup", "admin.backup", "Write all that the portal keeps to one file.")
+    restore = command("restore", "admin.restore", "Load a backup into an empty portal.")
+    for parser in (backup, restore):
+        parser.add_argument("file", type=Path, metavar="FILE.tar.gz")
 
 
 def _with_django(function: str) -> Callable[[argparse.Namespace], int | None]:

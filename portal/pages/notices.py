@@ -11,9 +11,10 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from jobs import notices
+from jobs import access, notices
 from jobs.labs.steering import pauses_for
 from jobs.models import User
+from jobs.upkeep import health
 from portal.pages.clusters.banners import connection_banners
 from portal.requests import Request
 
@@ -23,10 +24,13 @@ def on_every_page(request: HttpRequest) -> dict[str, Any]:
     if not isinstance(user := getattr(request, "user", None), User):
         return {}
     unread = cache(lambda: notices.shown_to(user).filter(is_read=False).count())
-    return {
-        "unread_notices": unread,
-        "banners": lambda: pauses_for(user) + connection_banners(user, request.path),
-    }
+    return {"unread_notices": unread, "banners": lambda: _banners(user, request.path)}
+
+
+def _banners(user: User, page: str) -> list[str]:
+    clusters = access.clusters_visible_to(user).values_list("name", flat=True)
+    stoppages = [f"{problem} {health.EFFECT}" for problem in health.stoppages(clusters)]
+    return stoppages + pauses_for(user) + connection_banners(user, page)
 
 
 @require_safe

@@ -13,6 +13,7 @@ TOOLS = Path(os.environ.get("MUSTER_TEST_TOOLS", f"/var/tmp/muster-test-{os.getu
 TENSORFLOW_PYTHON = str(TOOLS / "tensorflow/bin/python")
 # The oldest Python that a cluster may have.
 OLD_PYTHON = str(TOOLS / "python3.6")
+COMPOSE = str(TOOLS / "docker-compose")
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
 
 
@@ -27,8 +28,11 @@ def missing(*programs):
 def require(*programs, root=False):
     """Skip the test if a program or a path is missing. In CI, fail it."""
     if absent := missing(*programs) + (["root"] if root and os.getuid() != 0 else []):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"needs {', '.join(absent)}")
+
+
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def free_port():

@@ -1,0 +1,1 @@
+"""Keeping a portal healthy for years: its state of health, retention and backups."""

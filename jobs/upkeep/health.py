@@ -1,0 +1,33 @@
+"""Whether the portal can do its work."""
+
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError
+
+from jobs import wakeups, workers
+from jobs.models import Cluster
+
+EFFECT = "Jobs on a cluster carry on, but new ones wait and pages are not kept up to date."
+
+
+def problems() -> list[str]:
+    """A sentence for each part that is not working."""
+    try:
+        found = stoppages(list(Cluster.objects.values_list("name", flat=True)))
+    except (DatabaseError, InterfaceError):
+        return ["The database is not answering."]
+    if settings.REDIS_URL and not wakeups.can_reach_redis():
+        found.append("Redis is not answering.")
+    return found
+
+
+def stoppages(clusters: Iterable[str]) -> list[str]:
+    if not (seats := workers.alive()):
+        return ["No worker is running."]
+    if not workers.are_sweeping():
+        return ["The workers are getting no work: beat or Redis has stopped."]
+    if any(not seat.clusters for seat in seats):
+        return []
+    served = {name for seat in seats for name in seat.clusters}
+    return [f"No worker serves {name}." for name in clusters if name not in served]
