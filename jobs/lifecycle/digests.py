@@ -25,7 +25,8 @@ def request(attempt_id: int, soon: bool) -> None:
 def digest_now(attempt: Attempt) -> None:
     with _turns[attempt.pk % len(_turns)]:
         try:
-            metrics.digest(attempt)
+            if not metrics.digest(attempt):
+                request(attempt.pk, soon=True)
         except Exception:  # No log may keep its job from being followed.
             logger.exception("The metrics of %s could not be read", attempt)
 

@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import suppress
 
+from django.db import InterfaceError, OperationalError
 from django.db import connection as database_connection
 from pydantic import BaseModel, Field, ValidationError
 
@@ -58,6 +59,8 @@ def _follow(account_id: int, name: str) -> None:
                     Session(account_id, stream).run()
         except TransportError as error:
             logger.info("The follower of account %s stopped: %s", account_id, error)
+        except (OSError, OperationalError, InterfaceError) as error:
+            logger.warning("Account %s cannot be followed for now: %s", account_id, error)
         except Exception:
             logger.exception("The follower of account %s failed", account_id)
         finally:

@@ -128,7 +128,7 @@ class Portal(Person):
     def start(self, *names):
         """Start "web", "worker" and "beat", or "serve" without Redis. "worker-2" is another."""
         names = names or (("web", "worker", "beat") if self.redis else ("serve",))
-        for name in names:
+        for name in (name for name in names if name not in self.processes):
             bind = ["--bind", f"127.0.0.1:{self.port}"] if name in ("serve", "web") else []
             with (self.folder / "portal.log").open("a") as log:
                 self.processes[name] = subprocess.Popen(

@@ -1,0 +1,80 @@
+import pytest
+
+from tests.faults.invariants import COUNTS, ended_truly
+from tests.harness.machine import wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def wait_for_polls(slurm, count):
+    before = slurm.scheduler_commands().count("squeue")
+    wait_for(lambda: slurm.scheduler_commands().count("squeue") >= before + count)
+
+
+def test_lost_sbatch_reply_does_not_run_the_job_twice(portal, slurm):
+    with slurm.frozen_controller():
+        job = portal.submit(COUNTS, args=["5", "0"])
+        portal.wait_until(job, lambda job: "Confirming" in job.summary)
+
+    assert slurm.jobs_named(ended_truly(portal, slurm, job).token) == 1
+
+
+def test_jobs_outlast_a_controller_that_is_down(portal, slurm):
+    running = portal.wait_for_log(portal.submit(COUNTS), "line 3")
+    with slurm.controller_down():
+        unheard = portal.submit(COUNTS, args=["5", "0"])
+        portal.wait_until(unheard, lambda job: "Confirming" in job.summary)
+        assert portal.job(running).state == "running"
+        portal.release(running)
+        assert portal.wait_until_done(running).state == "succeeded"
+
+    assert slurm.jobs_named(ended_truly(portal, slurm, unheard).token) == 1
+    assert portal.wait_until_settled(running).gpu_hours > 0
+
+
+def test_a_listing_that_is_empty_or_nonsense_changes_nothing(portal, slurm):
+    running = portal.wait_for_log(portal.submit(COUNTS), "line 3")
+    queued = portal.wait_until(portal.submit(COUNTS, directives=["--hold"]), "queued")
+
+    for squeue in (
+        "true",
+        "head -c 999 /dev/urandom",
+        "echo odd >&2; exit 1",
+        '$REAL "$@" | head -1',
+    ):
+        with slurm.replaced("squeue", squeue):
+            wait_for_polls(slurm, 6)
+            assert (portal.job(running).state, portal.job(queued).state) == ("running", "queued")
+
+    portal.release(running)
+    ended_truly(portal, slurm, running)
+
+
+def test_scancel_from_outside_is_a_cancel(portal, slurm):
+    job = portal.wait_for_log(portal.submit(COUNTS), "line 3")
+    slurm.run(f"scancel {job.scheduler_id}")
+
+    assert "outside" in ended_truly(portal, slurm, job, "cancelled").summary
+
+
+def test_a_killed_node_fails_the_job_as_that(portal, slurm):
+    job = portal.submit(COUNTS, mode="multi-worker", nodes=2)
+    job = portal.wait_for_log(job, "line 3", "worker-1")
+    node = job.task("worker-1")["host"]
+    slurm.kill_node(node)
+    try:
+        assert ended_truly(portal, slurm, job, "failed").reason == "node_failure"
+    finally:
+        slurm.revive_node(node)
+
+
+def test_a_requeue_is_a_new_attempt_and_both_are_charged(portal, slurm):
+    job = portal.wait_for_log(portal.submit(COUNTS), "line 60")
+    slurm.requeue(job.scheduler_id)
+    assert portal.wait_until(job, "queued").attempt == 2
+    portal.wait_for_log(job, "line 60")
+    portal.release(job)
+
+    job = ended_truly(portal, slurm, job, starts=2)
+    assert job.attempt == 2
+    assert "line 60" in portal.log(job, attempt=1)
