@@ -1,0 +1,155 @@
+import pytest
+
+from jobs.schedulers.base import Phase
+
+RUNNING, SUCCEEDED, CANCELLED = ("running", ""), ("succeeded", ""), ("cancelled", "")
+TIMED_OUT = ("timed_out", "time_limit")
+
+
+def test_a_verdict_ends_the_job_once_the_logs_up_to_it_are_copied(scene):
+    play = scene().start()
+    play.record("verdict", outcome="succeeded", logs={"worker-0": 5})
+    assert play.outcome == RUNNING
+
+    play.read(log=b"done\n")
+    assert play.outcome == SUCCEEDED
+
+
+def test_a_verdict_that_claims_endless_logs_cannot_keep_a_job_running(scene):
+    play = scene().start()
+    play.record("verdict", outcome="succeeded", logs={"worker-0": 10**14})
+    play.polls_miss_it(5)
+    assert play.outcome == SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    ("phase", "outcome"),
+    [
+        (Phase.CANCELLED, CANCELLED),
+        (Phase.TIMED_OUT, TIMED_OUT),
+        (Phase.PREEMPTED, ("failed", "preempted")),
+        (Phase.NODE_FAILURE, ("failed", "node_failure")),
+        (Phase.OUT_OF_MEMORY, ("failed", "out_of_memory")),
+        (Phase.FAILED, ("failed", "interrupted")),
+    ],
+)
+def test_the_scheduler_says_why_an_attempt_was_interrupted(scene, phase, outcome):
+    play = scene().start()
+    play.record("verdict", outcome="interrupted")
+    play.poll(Phase.ENDING)
+    assert play.outcome == RUNNING
+
+    play.poll(phase)
+    assert play.outcome == outcome
+
+
+def test_a_task_that_exits_0_on_the_time_limits_signal_has_not_succeeded(scene, clock):
+    play = scene(walltime_minutes=1).start()
+    clock.tick(70)
+    play.record("verdict", outcome="succeeded")
+    assert play.outcome == RUNNING
+
+    play.poll(Phase.TIMED_OUT)
+    assert play.outcome == TIMED_OUT
+
+
+def test_a_job_that_finishes_in_a_lenient_schedulers_overtime_has_succeeded(scene, clock):
+    play = scene(walltime_minutes=1).start()
+    clock.tick(70)
+    play.record("verdict", outcome="succeeded")
+    play.poll(Phase.COMPLETED)
+    assert play.outcome == SUCCEEDED
+
+
+@pytest.mark.parametrize("outcome", ["succeeded", "failed", "interrupted"])
+def test_a_recorded_cancel_outranks_the_exits_that_it_caused(scene, clock, outcome):
+    play = scene().start()
+    play.cancel()
+    clock.tick(1)
+    play.record("verdict", outcome=outcome, reason="task")
+    play.poll()
+    assert play.outcome == CANCELLED
+
+
+def test_a_cancel_that_came_too_late_changes_nothing(scene, clock):
+    play = scene().start()
+    finished = clock.now.timestamp()
+    clock.tick(60)
+    play.cancel()
+    play.record("verdict", outcome="succeeded", time=finished)
+    assert play.outcome == SUCCEEDED
+
+
+def test_a_killed_task_waits_briefly_for_the_schedulers_explanation(scene, clock):
+    explained, unexplained = scene().start(), scene().start()
+    for play in (explained, unexplained):
+        play.record("task-worker-0", state="exited", exit_code=-9)
+        play.record("verdict", outcome="failed", reason="task", task="worker-0")
+        assert play.outcome == RUNNING
+
+    explained.poll(Phase.OUT_OF_MEMORY)
+    clock.tick(20)
+    unexplained.read()
+    assert explained.outcome == ("failed", "out_of_memory")
+    assert unexplained.outcome == ("failed", "task")
+
+
+def test_with_no_record_a_last_heartbeat_at_the_limit_means_timed_out(scene, clock):
+    play = scene(walltime_minutes=10).start()
+    clock.tick(592)
+    play.record("heartbeat-0")
+    play.polls_miss_it(1)
+    assert play.outcome == TIMED_OUT
+
+
+def test_a_job_is_lost_only_after_repeated_polls_and_a_wait_for_its_files(scene):
+    play = scene().start()
+    play.polls_miss_it(3)
+    assert play.outcome == RUNNING
+    assert play.job.summary.startswith("Finishing")
+
+    play.polls_miss_it(1)
+    assert play.outcome == ("lost", "")
+
+
+def test_a_verdict_that_appears_late_still_decides(scene):
+    play = scene().start()
+    play.polls_miss_it(2)
+    play.record("verdict", outcome="succeeded")
+    assert play.outcome == SUCCEEDED
+
+
+def test_a_job_with_a_heartbeat_is_not_lost_whatever_the_listing_says(scene):
+    play = scene().start()
+    for _ in range(10):
+        play.polls_miss_it(1)
+        play.clock.tick(20)
+        play.record("heartbeat-0")
+    assert play.outcome == RUNNING
+
+    play.poll(Phase.RUNNING)
+    assert play.job.summary.startswith("Setting up")
+
+
+def test_accounting_that_cannot_be_asked_is_not_a_miss(scene, clock):
+    play = scene().start()
+    for _ in range(10):
+        clock.tick(30)
+        play.poll(runs=None)
+    assert play.outcome == RUNNING
+
+
+def test_a_batch_script_that_exits_0_without_starting_has_not_succeeded(scene, clock):
+    play = scene()
+    play.poll(Phase.COMPLETED)
+    clock.tick(100)
+    play.read()
+    assert play.outcome == ("failed", "scheduler")
+
+
+def test_a_stuck_job_needs_attention_and_says_why(scene):
+    play = scene()
+    play.poll(Phase.STUCK, reason="Eqw", explanation="Its folder is missing.")
+    assert play.job.state == "queued"
+    assert play.job.summary == "Needs attention: Its folder is missing (Eqw)."
+    assert [note.key for note in play.job.conditions] == ["needs_attention"]

@@ -1,0 +1,92 @@
+"""jobs/remote/follower.py, on the oldest Python that a cluster may have."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from jobs.remote import follower
+from tests.harness.machine import OLD_PYTHON, require
+
+pytestmark = pytest.mark.slow
+MEGABYTE = 1024**2
+
+
+class Follower:
+    def __init__(self, root, process):
+        self.root, self.process = root, process
+
+    def folder(self, key, **logs):
+        for name in ("logs", "status"):
+            (self.root / str(key) / name).mkdir(parents=True)
+        for name, content in logs.items():
+            (self.root / str(key) / "logs" / name).write_bytes(content)
+        return self.root / str(key)
+
+    def follow(self, key, offset=0, cap=100 * MEGABYTE):
+        folder = str(self.root / str(key))
+        self.ask(follow=key, folder=folder, logs={"log": offset}, records=["verdict"], cap=cap)
+        self.ask(pace=key, fast=True, tag=1)
+
+    def ask(self, **request):
+        self.process.stdin.write(json.dumps(request).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def until_read(self, key, stores_floods=True):
+        frames = []
+        while not (frames and frames[-1].get("tag") and frames[-1]["key"] == key):
+            frame = json.loads(self.process.stdout.readline())
+            frames.append(frame | {"data": self.process.stdout.read(frame["size"])})
+            if frame.get("flood") and stores_floods:
+                self.ask(got=frame["size"])
+        return [frame for frame in frames if frame["size"] or frame.get("missing")]
+
+
+@pytest.fixture
+def remote(tmp_path):
+    require(OLD_PYTHON)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([OLD_PYTHON, "-I", "-S", follower.__file__], **pipes) as process:
+        yield Follower(tmp_path, process)
+        process.communicate()
+    assert process.returncode == 0, "it ends when its channel closes"
+
+
+def test_it_goes_on_from_the_saved_offset_and_sends_records_after_logs(remote):
+    (remote.folder(1, log=b"old new") / "status/verdict.json").write_text("{}")
+    remote.follow(1, offset=4)
+    assert [frame["data"] for frame in remote.until_read(1)] == [b"new", b"{}"]
+
+
+def test_a_flood_that_is_not_yet_stored_does_not_hold_up_another_job(remote):
+    remote.folder(1, log=bytes(50 * MEGABYTE))
+    remote.folder(2, log=b"hello")
+    remote.follow(1)
+    remote.follow(2)
+
+    frames = remote.until_read(2, stores_floods=False)
+    assert frames[-1]["data"] == b"hello"
+    assert sum(frame["size"] for frame in frames) < 2 * MEGABYTE
+
+
+def test_past_the_cap_it_sends_the_start_and_the_end(remote):
+    remote.folder(1, log=b"start" + bytes(40 * MEGABYTE) + b"end")
+    remote.follow(1, cap=4 * MEGABYTE)
+
+    sent = b"".join(frame["data"] for frame in remote.until_read(1))
+    assert (sent[:5], sent[-3:]) == (b"start", b"end")
+    assert len(sent) <= 4 * MEGABYTE
+
+
+def test_it_neither_follows_a_link_nor_waits_on_a_pipe(remote):
+    folder = remote.folder(1)
+    (folder / "logs/log").symlink_to(__file__)
+    os.mkfifo(folder / "status/verdict.json")
+    remote.follow(1)
+    assert remote.until_read(1) == []
+
+
+def test_it_says_when_a_folder_is_gone(remote):
+    remote.follow(1)
+    assert [frame["missing"] for frame in remote.until_read(1)] == [True]
