@@ -368,6 +368,7 @@ class Migration(migrations.Migration):
                 ("walltime_minutes", models.PositiveIntegerField()),
                 ("run_folder", models.CharField(blank=True, max_length=2000)),
                 ("files_deleted", models.BooleanField(default=False)),
+                ("logs_deleted", models.BooleanField(default=False)),
                 (
                     "state",
                     models.CharField(

@@ -76,7 +76,9 @@ def _require_an_empty_portal() -> None:
     if workers.alive():
         raise invalid("", "A worker is running on this data folder. Stop the portal first.")
     if User._meta.db_table in connection.introspection.table_names():
-        raise invalid("", "There is a portal here already. Restore onto an empty folder and database.")
+        raise invalid(
+            "", "There is a portal here already. Restore onto an empty folder and database."
+        )
 
 
 def _unpack(source: Path, work: Path) -> None:

@@ -22,7 +22,11 @@ logger = logging.getLogger(__name__)
 
 
 def clear_out() -> None:
-    for job_id in _old(settings.MUSTER_KEEP_LOGS_DAYS).filter(logs_deleted=False)[:MOST].values_list("pk", flat=True):
+    for job_id in (
+        _old(settings.MUSTER_KEEP_LOGS_DAYS)
+        .filter(logs_deleted=False)[:MOST]
+        .values_list("pk", flat=True)
+    ):
         _delete_logs(job_id)
     for account in Account.objects.worth_trying().filter(pk__in=_old_folders().values("account")):
         dispatch.send("delete_old_run_folders", account.pk, account=account)
@@ -33,7 +37,9 @@ def delete_run_folders(account_id: int) -> None:
     with locks.held(f"retention-{account_id}") as free:
         for job in _old_folders().filter(account=account)[:MOST] if free else ():
             # Marked first, so that it cannot be resumed into a folder that is going.
-            if _old_folders().filter(pk=job.pk).update(files_deleted=True) and not _deleted(account, job):
+            if _old_folders().filter(pk=job.pk).update(files_deleted=True) and not _deleted(
+                account, job
+            ):
                 Job.objects.filter(pk=job.pk).update(files_deleted=False)
 
 

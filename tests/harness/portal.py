@@ -130,13 +130,15 @@ class Portal(Person):
         names = names or (("web", "worker", "beat") if self.redis else ("serve",))
         for name in (name for name in names if name not in self.processes):
             bind = ["--bind", f"127.0.0.1:{self.port}"] if name in ("serve", "web") else []
-            with (self.folder / "portal.log").open("a") as log:
-                self.processes[name] = subprocess.Popen(
-                    [*MUSTER, name.partition("-")[0], *bind], env=self.env, stdout=log, stderr=log
-                )
+            self.spawn(name, name.partition("-")[0], *bind)
         if {"serve", "web"} & set(names):
             wait_for(self._answers, what=lambda: self.output)
         return self
+
+    def spawn(self, name, *arguments):
+        with (self.folder / "portal.log").open("a") as log:
+            command = [*MUSTER, *arguments]
+            self.processes[name] = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
 
     def kill(self, *names):
         for name in names or list(self.processes):
