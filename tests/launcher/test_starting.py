@@ -58,7 +58,7 @@ def test_stock_servers_start_for_a_project_that_lives_elsewhere(attempt, tmp_pat
 
 def test_a_set_up_that_fails_on_one_node_names_it_and_starts_no_task(attempt):
     setup = 'if [ "$NODE" = 1 ]; then\n  source "/gone/é/bin/activate"\nfi\nexport A=1'
-    job = attempt("", {"runtime": runtime(setup=setup)}, **PAIR).start()
+    job = attempt("", {"runtime": runtime(setup=setup)}, **PAIR).start(HOSTNAME="inherited")
     verdict = job.finish()
     assert (verdict["reason"], verdict["node"], verdict["host"]) == ("setup", 1, HOST)
     assert f'failed on {HOST}. `source "/gone/' in verdict["message"]

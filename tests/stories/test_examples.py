@@ -76,7 +76,7 @@ def test_an_in_graph_client_drives_stock_servers(portal, submit):
 
 
 def test_the_checkpoint_example_goes_on_from_its_last_epoch(portal, submit):
-    job = submit("checkpoint", args=["--epochs", "2", "--pause", "8"])
+    job = submit("checkpoint", args=["--epochs", "2", "--pause", "600"])
     portal.wait_for_log(job, "Saved epoch 1.")
     portal.cancel(job)
     assert portal.wait_until_done(job).state == "cancelled"

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 parser = argparse.ArgumentParser(description="Fit a curve, with a checkpoint every epoch.")
 parser.add_argument("--epochs", type=int, default=20)
-parser.add_argument("--pause", type=float, default=0, help="seconds to wait after each epoch")
+parser.add_argument("--pause", type=float, default=0, help="seconds to wait between epochs")
 args = parser.parse_args()
 
 output = Path(os.environ["MUSTER_OUTPUT_DIR"])
@@ -31,7 +31,8 @@ def save(epoch, _logs):
     for old in checkpoints()[:-2]:
         old.unlink()
     print(f"Saved epoch {epoch + 1}.")
-    time.sleep(args.pause)
+    if epoch + 1 < args.epochs:
+        time.sleep(args.pause)
 
 
 if checkpoints():

@@ -54,8 +54,8 @@ watch_setup() {
 } >/dev/null 2>&1
 
 fail_setup() {
-    local message="The environment's set-up failed on $HOSTNAME. $1"
-    write_verdict failed "$message" setup "$node" "$HOSTNAME"
+    local message="The environment's set-up failed on $host. $1"
+    write_verdict failed "$message" setup "$node" "$host"
 }
 
 interrupt() {
@@ -80,8 +80,8 @@ explain_silence() {
     if [[ $interrupted ]]; then
         write_interrupted
     elif has_status "node-$node"; then
-        write_verdict failed "The launcher on $HOSTNAME died with status $status." \
-            node "$node" "$HOSTNAME"
+        write_verdict failed "The launcher on $host died with status $status." \
+            node "$node" "$host"
     else
         cause=$(tail -n 5 "$log" | sed -n 's/^muster: //p' | tail -n 1)
         ((status == 0)) && cause="A login profile or a set-up line ran exit or exec before Python."
@@ -94,7 +94,7 @@ supervisor= interrupted=
 trap interrupt TERM INT HUP XCPU
 trap signalled=1 USR1 USR2
 start_supervisor
-write_status "arrived-$node" "{\"time\": $(now), \"host\": $(json_text "$HOSTNAME")}"
+write_status "arrived-$node" "{\"time\": $(now), \"host\": $(json_text "$host")}"
 watch_setup &
 await_supervisor
 watcher=$(jobs -pr) # Only if it still runs: by now its id may be another process's.

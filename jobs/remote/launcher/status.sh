@@ -1,5 +1,7 @@
 # Status files, for the moments when there is no supervisor to write them. Needs $attempt.
 
+host=$(uname -n) # Not $HOSTNAME: srun hands the first node's to all the others.
+
 now() {
     local time=${EPOCHREALTIME:-$(date +%s)}
     echo "${time/,/.}"
@@ -25,7 +27,7 @@ has_status() {
 
 # write_status NAME JSON. The first writer's record stands.
 write_status() {
-    local draft=$attempt/status/.$1.$HOSTNAME.$$.$RANDOM target=$attempt/status/$1.json
+    local draft=$attempt/status/.$1.$host.$$.$RANDOM target=$attempt/status/$1.json
     {
         echo "$2" >"$draft" || { rm -f "$attempt/reserve" && echo "$2" >"$draft"; }
     } 2>/dev/null && {
