@@ -42,7 +42,7 @@ def _context(request: Request, sweep_id: int) -> dict[str, Any]:
         "sweep": found,
         "runs": runs,
         "jobs": jobs,
-        "counts": [(state, counts[state]) for state in State.values if counts[state]],
+        "counts": [(state.label, counts[state]) for state in State if counts[state]],
         "active": sum(job.is_active for job in jobs),
         "charged": sum(job.gpu_hours or 0 for job in jobs),
         "most_hours": sum(job.gpus * job.walltime_minutes / 60 for job in jobs),

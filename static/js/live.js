@@ -16,6 +16,13 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (!isPoll(detail)) return;
   const { target, serverResponse } = detail;
-  if (pressing || holdsSelection(target) || lastAnswers.get(target) === serverResponse) detail.shouldSwap = false;
-  else lastAnswers.set(target, serverResponse);
+  if (pressing || holdsSelection(target) || lastAnswers.get(target) === serverResponse) {
+    detail.shouldSwap = false;
+    return;
+  }
+  lastAnswers.set(target, serverResponse);
+  // On a phone, a table may have been scrolled sideways.
+  const tables = () => [...target.querySelectorAll(".scroll")];
+  const offsets = tables().map((table) => table.scrollLeft);
+  queueMicrotask(() => tables().forEach((table, place) => (table.scrollLeft = offsets[place] ?? 0)));
 });

@@ -124,6 +124,7 @@ preview.addEventListener("htmx:beforeSwap", () => {
 preview.addEventListener("htmx:afterSwap", () => {
   for (const fold of preview.querySelectorAll("details")) fold.open = folded.get(fold.id) ?? fold.open;
   markErrors();
+  if (!form.querySelector(".errors > p, .callout.bad")) document.getElementById("refused")?.remove();
 });
 
 document.getElementById("mode-help").textContent = chosenMode()?.parentElement.title ?? "";

@@ -102,6 +102,7 @@ def _key(typed: dict[str, str]) -> str:
 
 def _import(request: Request) -> HttpResponse:
     typed, text = request.POST.dict(), request.POST.get("batch_file", "")
+    del typed["import"]
     try:
         return _opened(request, start.from_batch_file(request.user, typed, text))
     except Invalid as refusal:

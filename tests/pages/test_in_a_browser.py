@@ -1,0 +1,145 @@
+"""The pages' own scripts, against the web process alone."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from jobs import sweeps
+from jobs.models import Cluster, Job, Script, State
+from jobs.uploads.library import install_examples
+from tests.harness.browser import assert_accessible
+from tests.harness.site import end
+
+pytestmark = pytest.mark.slow
+INVENTORY = {"nodes": [{"name": f"n{n}", "gpus": 4} for n in range(4)], "queues": [{"name": "gpu"}]}
+MULTI_WORKER = "import tensorflow as tf\ntf.distribute.MultiWorkerMirroredStrategy()"
+
+
+def box(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def error_of(page, name):
+    return page.locator(f"[data-field={name}] .errors")
+
+
+def test_errors_sit_beside_their_fields_and_nothing_is_lost(site, cast, page):
+    Cluster.objects.update(inventory_data=INVENTORY)
+    site.visit(page, cast, cast.bob, "/jobs/new")
+    upload = {"name": "mine.py", "mimeType": "text/plain", "buffer": MULTI_WORKER.encode()}
+    page.locator("[data-input=files]").set_input_files(upload)
+    expect(box(page, "Multi-worker")).to_be_checked()
+    box(page, "Name").fill("2nd try | lr=0.1 (é)")
+    box(page, "Arguments").fill('--tag "a b; $(id)"')
+
+    box(page, "Nodes").fill("0")
+    expect(error_of(page, "nodes")).to_have_text("Use 1 or more.")
+    box(page, "Nodes").fill("2")
+    box(page, "Queue").fill("gpus")
+    expect(error_of(page, "queue")).to_contain_text("gpus")
+    expect(error_of(page, "nodes")).to_be_hidden()
+    box(page, "Queue").fill("gpu")
+    box(page, "Parameter servers").fill("2")
+    page.get_by_role("button", name="Submit job").click()
+
+    expect(page.locator("#refused")).to_be_visible()
+    expect(error_of(page, "ps")).to_contain_text("has no parameter servers")
+    expect(box(page, "Parameter servers")).to_be_focused()
+    box(page, "Parameter servers").fill("0")
+    expect(page.locator("#refused")).to_be_hidden()
+    page.get_by_role("button", name="Submit job").dblclick()
+    page.wait_for_url(re.compile(r"/jobs/\d+/"))
+    job = Job.objects.get()
+    assert (job.name, job.plan.entry) == ("2nd try | lr=0.1 (é)", "mine.py")
+    assert job.spec.args == ["--tag", "a b; $(id)"]
+
+
+def test_the_form_follows_each_choice_but_keeps_what_was_typed(site, cast, page):
+    install_examples()
+    heron = cast.vision.clusters.create(name="heron", scheduler_key="pbspro")
+    heron.accounts.create(user=cast.bob, login="bob")
+    heron.environments.create(name="conda").revise()
+    site.visit(page, cast, cast.bob, "/jobs/new")
+    box(page, "Time limit").fill("3h")
+    box(page, "Script").select_option(label="Checkpoint and resume")
+    expect(box(page, "Arguments")).to_have_value("--pause 2")
+    box(page, "Script").select_option(label="Image classifier on parameter servers")
+    expect(page.locator("#preview [data-task]")).to_have_count(4)
+    page.get_by_role("button", name="--epochs").click()
+    page.keyboard.type("2")
+    expect(box(page, "Arguments")).to_have_value("--epochs 2")
+    expect(box(page, "Time limit")).to_have_value("3h")
+
+    box(page, "Cluster").select_option("heron")
+    expect(box(page, "Environment")).to_have_value("conda")
+    expect(page.locator("#preview")).to_contain_text("#PBS")
+    box(page, "Single").check()
+    page.get_by_role("button", name="Use parameter-server mode").click()
+    expect(page.locator("#preview [data-task]")).to_have_count(4)
+
+    page.get_by_role("button", name="Save as a preset").click()
+    box(page, "Name of the preset").fill("Usual")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("Saved.")
+    page.get_by_role("button", name="Close").click()
+    page.locator("summary", has_text="Presets").click()
+    page.get_by_role("link", name="Usual").click()
+    page.wait_for_url(re.compile("preset="))
+    expect(box(page, "Arguments")).to_have_value("--epochs 2")
+
+
+def test_lists_keep_themselves_current_and_keep_the_selection(site, cast, page):
+    running = cast.job(name="slow one")
+    waiting = [cast.job(state=State.WAITING, name=f"trial {number}") for number in range(2)]
+    site.visit(page, cast, cast.bob, "/")
+    end(running)
+    expect(page.get_by_role("region", name="Recently ended")).to_contain_text("slow one")
+
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    box(page, "Search").fill("trial")
+    expect(page).to_have_url(re.compile("q=trial"))
+    expect(page.locator("tbody tr")).to_have_count(2)
+    box(page, "Select all").check()
+    end(waiting[0], "failed")
+    expect(page.locator("tbody")).to_contain_text("Failed")
+    expect(box(page, f"Select job {waiting[1].pk}")).to_be_checked()
+    page.get_by_role("button", name="Cancel jobs").click()
+    page.get_by_role("dialog").get_by_role("button", name="Cancel jobs").click()
+    expect(page.get_by_text("Cancelling 1 job.")).to_be_visible()
+
+    box(page, "Select all").check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page).to_have_url(re.compile(rf"job={waiting[1].pk}&job={waiting[0].pk}$"))
+
+
+def test_a_token_and_a_link_are_shown_once(site, cast, page):
+    site.visit(page, cast, cast.root, "/account")
+    box(page, "What the token is for").fill("laptop")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("MUSTER_TOKEN=muster_")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("button", name="Revoke")).to_have_count(1)
+    expect(page.get_by_text("MUSTER_TOKEN")).to_have_count(0)
+
+    page.goto(f"{site.url}/people")
+    page.get_by_role("form", name="Change bob").get_by_text("Sign-in link").click()
+    expect(page.get_by_role("status")).to_contain_text("Send this link to bob")
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
+def test_every_page_is_accessible(site, cast, new_page, scheme, width):
+    install_examples()
+    cast.job(name="a_long_name_" * 12, state=State.FAILED)
+    values = sweeps.SweepSpec(grid={"--lr": ["1", "2"]})
+    sweep = sweeps.create(sweeps.draft(cast.bob, cast.spec(gpus_per_node=1), values))
+    example = Script.objects.get(example="between-graph")
+    page = new_page(color_scheme=scheme, viewport={"width": width, "height": 900})
+    page.goto(site.url)
+    assert_accessible(page)
+    for path in ("/", "/jobs/", f"/jobs/new?script={example.pk}", sweep.get_absolute_url()):
+        site.visit(page, cast, cast.bob, path)
+        assert_accessible(page)
+    for path in ("/", "/account", "/people"):
+        site.visit(page, cast, cast.root, path)
+        assert_accessible(page)
