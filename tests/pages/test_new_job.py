@@ -39,8 +39,7 @@ def typed(cast, bob):
 
 def test_every_field_of_a_job_is_on_the_page(bob):
     page = bob.get("/jobs/new")
-    # The lab is asked for only of someone who is in several.
-    for name in JobForm.base_fields.keys() - {"lab"}:
+    for name in JobForm.base_fields:
         assertContains(page, f'name="{name}"')
     assert JobSpec.model_fields.keys() - JobForm.base_fields.keys() == {"flag_names"}
     assert not page.context["form"].errors
