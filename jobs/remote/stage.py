@@ -11,6 +11,7 @@ import shutil
 import sys
 import tarfile
 import tempfile
+from contextlib import suppress
 from typing import IO, Any, Dict
 
 
@@ -37,7 +38,12 @@ def stage(request: Dict[str, Any], source: IO[bytes]) -> None:
         entry = os.path.join(request["project_path"] or code, request["entry"])
         raise Cannot(f"The script {entry} does not exist on the cluster.")
     if request["data_path"]:
-        link(request["data_path"], os.path.join(code, request["data_name"]))
+        data = os.path.join(code, request["data_name"])
+        # Projects often keep an empty folder in the data's place.
+        if not request["project_path"]:
+            with suppress(OSError):
+                os.rmdir(data)
+        link(request["data_path"], data)
 
 
 def write(path: str, data: bytes) -> None:

@@ -33,6 +33,7 @@ def check(entry: str, sources: Mapping[str, str]) -> Facts:
     declared = options.options_of(program)
     flag_names = options.role_flags_in(declared, distributed=mode is not Mode.SINGLE)
     reads_tf_config = _first("^TF_CONFIG$", strings) or _first("TFConfigClusterResolver", names)
+    may_know = _first(ROLES, names) or any(code.faults and not code.nodes for code in program)
     return Facts(
         read=True,
         mode=mode,
@@ -40,7 +41,7 @@ def check(entry: str, sources: Mapping[str, str]) -> Facts:
         needs=_needs(mode, flag_names, program),
         options=declared,
         strict_options=options.are_strict(program),
-        knows_its_role=bool(evidence or flag_names or reads_tf_config or _first(ROLES, names)),
+        knows_its_role=bool(evidence or flag_names or reads_tf_config or may_know),
         reads_tf_config=bool(reads_tf_config),
         findings=list(pitfalls.findings_in(program, mode))[:MOST_FINDINGS],
     )

@@ -74,7 +74,9 @@ def sources_of(project: Project) -> dict[str, str]:
 def _python_text(data: bytes) -> str:
     """Read source as its author's editor showed it, and make it true to say that it is UTF-8."""
     declared = CODING.match(unix_lines(data[:1000].decode("latin-1")))
-    return _declaring_utf8(decode(data, declared[2] if declared else None))
+    # A declaration that could be read as ASCII is not in UTF-16 or UTF-32, whatever it says.
+    believed = declared and not re.match(r"(?i)utf.?(16|32)|u(16|32)", declared[2])
+    return _declaring_utf8(decode(data, declared[2] if declared and believed else None))
 
 
 def _declaring_utf8(text: str) -> str:

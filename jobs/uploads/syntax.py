@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-MOST_REPAIRS = 40
-MOST_PARSED = 4_000_000
+MOST_REPAIRS = 20
+MOST_PARSED = 2_200_000
 FILENAME = "<upload>"
 TOKEN = re.compile(
     r"""\#[^\n]*
@@ -22,9 +22,10 @@ TOKEN = re.compile(
 ESCAPE = re.compile(r"[ \t]*(?:[\w, ]{1,200}=[ \t]*)?[!%](?:\\\n|[^\n])*\n?")
 NEWER = re.compile(
     r"""^\s*type\s+\w+\s*[=\[] | ^\s*(?:async\s+)?(?:def|class)\s+\w+\s*\[
-    | ^\s*lazy\s+(?:import|from)\s | (?<![\w"'])(?:t|rt|tr)["'] | ^\s*except\*?\s[\w., ]+,[\w. ]+:
+    | ^\s*lazy\s+(?:import|from)\s | (?:[=(,]|return)\s*(?:t|rt|tr)["']
+    | ^\s*except\*?\s[\w., ]+,[\w. ]+:
     | (?<![\w"'])(?:f|rf|fr)(["'])(?:(?!\1).){0,300}
-      \{(?:(?!\1)[^}]){0,300}(?:\1|\\|\n).{0,300}\}""",
+      \{(?:(?!\1)[^}]){0,300}(?:\1|\\|\n)[^}]{0,300}+\}""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 PYTHON_2 = re.compile(r"^\s*(?:print|exec)\s+[^\s(=]|^\s*except\s[\w.]+\s*,\s*[a-z]\w*\s*:")
@@ -73,7 +74,7 @@ def parse(text: str) -> tuple[ast.Module, list[Fault]]:
             faults.append(_fault(error, statement))
             if repaired == text:
                 break
-            text = repaired
+            text = _without_prints(repaired) if faults[-1].kind == "python-2" else repaired
         except (ValueError, RecursionError, MemoryError):
             faults.append(Fault("unread", 1, "This is nested too deeply to be checked."))
             break
@@ -107,6 +108,15 @@ def _blanked(text: str, line: int) -> tuple[str, str]:
     else:
         blank = "if 1:" if next_indent and len(next_indent[1]) > len(indent) else "pass"
     return statement, text[:start] + indent + blank + "\n" * statement.count("\n") + rest
+
+
+def _without_prints(text: str) -> str:
+    """Python 2 has too many of these to repair one at a time."""
+    return "".join(re.sub(r"(?s)\A([ \t]*)print\b.*", _passed, each) for each in statements(text))
+
+
+def _passed(statement: re.Match[str]) -> str:
+    return f"{statement[1]}pass" + "\n" * statement[0].count("\n")
 
 
 def _fault(error: SyntaxError, statement: str) -> Fault:

@@ -14,7 +14,7 @@ from jobs.uploads.intake import Upload
 from jobs.uploads.project import Limits
 from portal.api.errors import REFUSALS, Errors
 from portal.api.jobs import PreviewOut, preview_of
-from portal.api.paging import Page
+from portal.api.paging import Listing, Page
 from portal.downloads import BYTES, download
 from portal.requests import Request
 
@@ -66,11 +66,6 @@ class ScriptWithFiles(ScriptOut):
     files: dict[str, int] = Field(description="Each file's size, by its path.")
 
 
-class ScriptList(Schema):
-    items: list[ScriptOut]
-    count: int
-
-
 class Changes(Schema):
     name: str = ""
     shared_with: str | None = Field(None, pattern=r"^[\w-]*$", description="A lab, or null.")
@@ -85,7 +80,7 @@ def upload_script(
     return Status(201, _with_files(version))
 
 
-@router.get("/scripts", response={200: ScriptList, REFUSALS: Errors})
+@router.get("/scripts", response={200: Listing[ScriptOut], REFUSALS: Errors})
 def list_scripts(request: Request, page: Query[Page]) -> dict[str, Any]:
     """The examples, then the caller's own and their labs', newest first."""
     return page.of(library.latest_versions(access.scripts_visible_to(request.user)), _described)
@@ -128,7 +123,9 @@ def delete_script(request: Request, script_id: int) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/scripts/{int:script_id}/versions", response={200: ScriptList, REFUSALS: Errors})
+@router.get(
+    "/scripts/{int:script_id}/versions", response={200: Listing[ScriptOut], REFUSALS: Errors}
+)
 def list_versions(request: Request, script_id: int, page: Query[Page]) -> dict[str, Any]:
     script = access.script_to_see(request.user, script_id)
     return page.of(script.versions.defer("files").order_by("-number"), _described)

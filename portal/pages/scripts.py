@@ -12,12 +12,13 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.errors import Invalid, NotFound
+from jobs.errors import Invalid
 from jobs.models import Lab, Script, ScriptVersion
 from jobs.planning.modes import Mode
 from jobs.uploads import library, store
 from portal.forms import Form, posted
 from portal.pages.file_tree import tree_of
+from portal.pages.ids import read_id
 from portal.requests import Request
 
 PAGE_SIZE = 30
@@ -114,12 +115,8 @@ def delete(request: Request, script_id: int) -> HttpResponse:
 
 def _version(request: Request, script_id: int) -> ScriptVersion:
     found = access.script_to_see(request.user, script_id)
-    number = request.GET.get("version", "")
-    if not number:
-        return found.latest
-    if not (number.isascii() and number.isdigit() and len(number) < 10):
-        raise NotFound("There is no such version.")
-    return access.one(found.versions.filter(number=number))
+    number = request.GET.get("version")
+    return access.one(found.versions.filter(number=read_id(number))) if number else found.latest
 
 
 def _show(
@@ -134,12 +131,14 @@ def _show(
     if not editor.is_bound and not is_notebook:
         editor.initial["text"] = store.text_of(version, file) if file in version.files else ""
     versions = version.script.versions.defer("files", "facts").order_by("-number")
+    if is_mine := version.script.owner_id == request.user.pk:
+        versions = versions.annotate(job_count=Count("jobs"))
     context = {
         "script": version.script,
         "version": version,
-        "latest": versions[0],
-        "versions": versions.annotate(job_count=Count("jobs"))[:100],
-        "is_mine": version.script.owner_id == request.user.pk,
+        "latest": version.script.latest,
+        "versions": versions[:100],
+        "is_mine": is_mine,
         "facts": library.facts_of(version),
         "mode": _mode_of(version),
         "run_url": _run_url(version),

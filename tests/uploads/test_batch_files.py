@@ -3,9 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.errors import Invalid
+from jobs.schedulers.sge.options import GridEngineOptions
 from jobs.uploads.batch import read_batch_file
 from tests.uploads.samples import seeded
 
+SITE = {"parallel_environment": "mpi", "slots_per_node": 8}
 CSH = """#!/bin/csh
 #$ -cwd
 #$ -l exclusive,h_data=8G,h_rt=6:00:00
@@ -90,7 +92,7 @@ def test_a_slurm_file_gives_resources_environment_script_and_arguments():
     ],
 )
 def test_each_dialect_gives_a_nodes_share(lines, scheduler, shape):
-    imported = read_batch_file(lines, slots_per_node=8)
+    imported = read_batch_file(lines, GridEngineOptions(**SITE, gpus_counted="host"))
     names = ("nodes", "cpus_per_node", "gpus_per_node", "memory_mb")
     assert (imported.scheduler, *map(imported.fields.get, names)) == (scheduler, *shape)
 
@@ -121,6 +123,13 @@ def test_an_unknown_resource_is_listed_and_never_read_as_no_gpus(text, unread):
     imported = read_batch_file(text)
     assert imported.fields["gpus_per_node"] is None
     assert unread in texts(imported.not_understood)
+
+
+def test_grid_engine_is_read_as_the_site_counts_and_never_guessed_in_silence():
+    text = "#$ -pe mpi 16 -l gpu=1"
+    assert read_batch_file(text, GridEngineOptions(**SITE)).fields["gpus_per_node"] == 8
+    assert texts(read_batch_file(text).not_understood) == ["#$ -pe mpi 16"]
+    assert "check the number" in read_batch_file("#$ -pe smp 4 -l gpu=1").notes[0]
 
 
 def test_a_loop_is_listed_and_its_script_is_still_found():

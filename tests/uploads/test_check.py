@@ -101,10 +101,11 @@ def test_the_scripts_options_are_listed_and_arguments_checked_against_them():
     ("broken", "kind", "line"),
     [
         ("if x\n    y = 1", "syntax", 4),
+        ('print("step t" x)', "syntax", 4),
         ("x = 1\nreturn x", "syntax", 5),
         ("x = (1,\ny = 2", "syntax", 4),
         ("print(f'{x} ok'", "syntax", 4),
-        ("print 'loss'\nprint 'more'", "python-2", 4),
+        pytest.param("print 'loss', (1,\n 2)\n" * 99, "python-2", 4, id="many-prints"),
     ],
 )
 def test_a_syntax_error_is_given_by_line_and_the_rest_is_still_read(broken, kind, line):

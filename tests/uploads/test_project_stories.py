@@ -41,7 +41,7 @@ def test_a_notebook_runs_and_its_shell_line_is_a_warning(portal):
 def test_a_cluster_folder_is_linked_in_and_a_missing_one_never_queues(portal, slurm, home):
     (home / "big set").mkdir()
     (home / "big set/n.txt").write_text("42")
-    script = portal.upload("print(open('data/n.txt').read())")
+    script = portal.upload(zipped({"a.py": b"print(open('data/n.txt').read())", "data/": b""}))
     linked, missing = (portal.submit(script, data_path=path) for path in ("~/big set", "~/nope"))
     linked, missing = map(portal.wait_until_done, (linked, missing))
     assert (linked.state, portal.log(linked)) == ("succeeded", "42\n")

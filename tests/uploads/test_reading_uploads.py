@@ -60,6 +60,7 @@ def zipped_link(name, target):
         CODE.replace("\n", "\r\n").encode("utf-16"),
         CODE.encode("utf-16-be"),
         CODE.encode("cp1252"),
+        CODE.replace("utf-8", "utf-16le").encode(),
         CODE.replace("utf-8", "latin-1").encode("latin-1"),
         CODE.replace("utf-8", "mac-roman").encode("mac-roman"),
         CODE.replace("utf-8", "cp1252").encode("utf-16"),

@@ -47,7 +47,9 @@ def test_editing_a_lab_mates_script_makes_a_copy(cast, script):
 
 @pytest.mark.parametrize("file", ["../up.py", "data", "train.py/inner.py", ".git/config"])
 def test_a_file_that_cannot_be_saved_keeps_what_was_typed(cast, script, file):
-    reply = cast.browser(cast.bob).post(f"{script.get_absolute_url()}?file={file}", {"text": "x=77"})
+    reply = cast.browser(cast.bob).post(
+        f"{script.get_absolute_url()}?file={file}", {"text": "x=77"}
+    )
     assert (reply.status_code, script.latest.number) == (422, 1)
     assert b"x=77" in reply.content
 
@@ -77,7 +79,12 @@ def test_a_huge_tree_is_cut_down_and_still_shows_the_open_file():
 @pytest.mark.slow
 def test_a_dropped_folder_is_checked_edited_and_saved(site, cast, page, tmp_path):
     folder = tmp_path / "Mon modèle"
-    for name, data in {**FILES, "train.py": b"x = 1\r\nif x\r\n", ".git/HEAD": b"", "é": b""}.items():
+    for name, data in {
+        **FILES,
+        "train.py": b"x = 1\r\nif x\r\n",
+        ".git/HEAD": b"",
+        "é": b"",
+    }.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     site.visit(page, cast, cast.carol, "/scripts/")

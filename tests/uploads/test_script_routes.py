@@ -50,6 +50,13 @@ def test_a_refusal_names_its_field_and_stores_nothing(cast, settings, fields, fi
     assert (Script.objects.count(), stored(settings)) == (1, [])
 
 
+def test_a_form_that_django_will_not_parse_is_refused_clearly(cast):
+    files = [SimpleUploadedFile(f"{n}.py", b"1") for n in range(101)]
+    for fields in ({"file": files}, {"text": "#" * 3_000_000}):
+        reply = cast.api(cast.bob).post("/api/v1/scripts", fields)
+        assert (reply.status_code, "archive" in reply.json()["errors"][0]["message"]) == (422, True)
+
+
 def test_a_path_on_the_cluster_is_kept_as_a_folder_and_an_entry(cast):
     reply = cast.api(cast.bob).post("/api/v1/scripts", {"cluster_path": " “~/my work/a.py” "})
     assert (reply.json()["cluster_path"], reply.json()["entry"]) == ("~/my work", "a.py")

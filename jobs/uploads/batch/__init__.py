@@ -4,6 +4,8 @@ import re
 
 from jobs.errors import invalid
 from jobs.planning.values import DASHES
+from jobs.schedulers.base import Options
+from jobs.schedulers.sge.options import GridEngineOptions
 from jobs.uploads.batch.commands import Commands
 from jobs.uploads.batch.directives import Reader
 from jobs.uploads.batch.grid_engine import GridEngineReader
@@ -17,10 +19,8 @@ DIRECTIVE = re.compile(rf"(#SBATCH|#PBS|#\$)\s*(?:[-{DASHES}]|hetjob|packjob)")
 SCHEDULER_OF = {"#SBATCH": "slurm", "#PBS": "torque", "#$": "sge"}
 
 
-def read_batch_file(
-    text: str, slots_per_node: int | None = None, gpu_resource: str = "gpu"
-) -> Imported:
-    """The last two are a Grid Engine site's settings, where they are known."""
+def read_batch_file(text: str, site: Options | None = None) -> Imported:
+    """`site` holds the settings of the cluster that the file was written for, if they are known."""
     lines = _lines_of(text)
     prefixes = [match[1] for line in lines if (match := DIRECTIVE.match(line.text))]
     if not prefixes:
@@ -30,7 +30,7 @@ def read_batch_file(
         imported.scheduler = "pbspro"
     if _is_csh(text):
         imported.shell = "csh"
-    reader = _reader_for(imported, slots_per_node, gpu_resource)
+    reader = _reader_for(imported, site)
     reader.read(_directives_among(lines, reader))
     commands = Commands(imported)
     commands.read(lines)
@@ -56,9 +56,9 @@ def _is_csh(text: str) -> bool:
     return "csh" in named[1] if named else bool(re.search(r"(?m)^[ \t]*setenv ", text))
 
 
-def _reader_for(imported: Imported, slots_per_node: int | None, gpu_resource: str) -> Reader:
+def _reader_for(imported: Imported, site: Options | None) -> Reader:
     if imported.scheduler == "sge":
-        return GridEngineReader(imported, slots_per_node, gpu_resource)
+        return GridEngineReader(imported, site if isinstance(site, GridEngineOptions) else None)
     return SlurmReader(imported) if imported.scheduler == "slurm" else PbsReader(imported)
 
 

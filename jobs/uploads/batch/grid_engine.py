@@ -4,6 +4,7 @@ import math
 import re
 
 from jobs.planning.values import format_megabytes, parse_megabytes
+from jobs.schedulers.sge.options import GridEngineOptions
 from jobs.uploads.batch.directives import Reader, clock_minutes, count
 from jobs.uploads.batch.imported import LOGS, MAIL, PLACE, RERUN, SWEEP, Imported, Line
 
@@ -25,9 +26,9 @@ class GridEngineReader(Reader):
     }
     impossible = {"-t": SWEEP, "-tc": SWEEP}
 
-    def __init__(self, imported: Imported, slots_per_node: int | None, gpu_resource: str) -> None:
+    def __init__(self, imported: Imported, site: GridEngineOptions | None) -> None:
         super().__init__(imported)
-        self.slots_per_node, self.gpu_names = slots_per_node, (gpu_resource, *GPU_COUNTS)
+        self.site = site
         self.slots = 1
         self.memory: int | None = None
         self.gpus: int | None = None
@@ -52,11 +53,11 @@ class GridEngineReader(Reader):
             if value.count(":") == 1:
                 raise ValueError("Write the time as hours:minutes:seconds.")
             self.imported.set("walltime_minutes", clock_minutes(value))
-        elif name in MEMORY_A_SLOT:
+        elif name in MEMORY_A_SLOT or (self.site and name == self.site.memory_resource):
             self.memory = max(self.memory or 0, parse_megabytes(value, bare_unit="b"))
         elif name in ("exclusive", "excl"):
             self.imported.set("exclusive", value.lower() in YES)
-        elif name in self.gpu_names:
+        elif name in GPU_COUNTS or (self.site and name == self.site.gpu_resource):
             # Some sites ask with a plain `gpu`, and count with another name.
             self.gpus = max(self.gpus or 0, 1 if value.lower() in YES else count(value, least=0))
         elif name in ("gpu_type", "gpu_model"):
@@ -66,23 +67,28 @@ class GridEngineReader(Reader):
         return True
 
     def finish(self) -> None:
-        notes = self.imported.notes
+        site, notes = self.site, self.imported.notes
+        slots = "1 slot" if self.slots == 1 else f"{self.slots} slots"
         self.imported.fields.setdefault("nodes", 1)
         if self.gpus is not None:
-            self.imported.set("gpus_per_node", self.gpus)
-        if self.gpus and self.slots > 1:
-            notes.append(
-                f"The GPU count was read as {self.gpus} a node. Where a site counts GPUs by the "
-                f"slot, it means {self.gpus * self.slots}."
-            )
-        if self.memory:
+            by_slot = site and site.gpus_counted == "slot"
+            self.imported.set("gpus_per_node", self.gpus * (self.slots if by_slot else 1))
+            if self.gpus and self.slots > 1 and (by_slot or not site):
+                notes.append(
+                    f"GPUs were read as {self.gpus} a {'slot' if by_slot else 'node'}, with {slots} "
+                    "a node. Sites count them either way, so check the number."
+                )
+        if self.memory and site and site.memory_counted == "host":
+            self.imported.set("memory_mb", self.memory)
+        elif self.memory:
             self.imported.set("memory_mb", self.memory * self.slots)
-            slots = "1 slot" if self.slots == 1 else f"{self.slots} slots"
             notes.append(f"Memory is {format_megabytes(self.memory)} a slot, with {slots} a node.")
 
     def _parallel_environment(self, name: str, wanted: str) -> None:
         total = count(wanted.strip("-").partition("-")[0])
-        each = total if ONE_HOST.search(name) or total == 1 else self.slots_per_node
+        each = total if ONE_HOST.search(name) or total == 1 else 0
+        if self.site and name == self.site.parallel_environment:
+            each = self.site.slots_per_node
         if not each:
             raise ValueError(
                 f"How {name} spreads {total} slots is up to the site. Enter the nodes."

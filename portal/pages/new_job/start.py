@@ -45,9 +45,7 @@ def from_batch_file(user: User, typed: dict[str, str], text: str) -> Start:
     choices = Choices(user, typed)
     if not (cluster := choices.cluster):
         raise invalid("batch_file", "Your lab has no cluster yet.")
-    options = cluster.scheduler_options
-    site = {name: options[name] for name in ("slots_per_node", "gpu_resource") if options.get(name)}
-    imported = read_batch_file(text, **site)
+    imported = read_batch_file(text, cluster.scheduler.options)
     typed = typed | _named_script(choices, imported) | as_typed(imported.fields)
     start = Start(typed, list(imported.notes), imported=imported)
     if typed.get("mode") == Mode.SINGLE and imported.fields.get("nodes", 1) > 1:
