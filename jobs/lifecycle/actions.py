@@ -94,6 +94,7 @@ def _insert(draft: Draft, key: str, sweep: Sweep | None) -> Job:
         plan_data=draft.plan.model_dump(mode="json"),
         gpus=draft.plan.gpus,
         walltime_minutes=draft.plan.walltime_minutes,
+        warnings={f"check-{n}": each["message"] for n, each in enumerate(draft.warnings[:10])},
     )
     states.begin(job)
     return job

@@ -45,7 +45,7 @@ def find_entry(typed: str, paths: Collection[str], wrapper: str = "") -> str:
 def place_on_cluster(typed: str, entry: str = "") -> tuple[str, str]:
     """The project's folder and the script in it, from the script's path or from both."""
     path = typed.strip().strip("'\"“”‘’").rstrip("/")
-    if not re.fullmatch(r"~?/[^\0-\x1f\ud800-\udfff]{1,900}", path):
+    if not re.fullmatch(r"~?/[^\0-\x1f\ud800-\udfff]{1,900}", path) or "\0" in entry:
         raise invalid("cluster_path", "Give the full path, starting with / or ~/.")
     if path.endswith(".py") and not entry:
         path, _, entry = path.rpartition("/")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import Http404, HttpRequest, JsonResponse
 from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -36,6 +37,9 @@ def answer(request: HttpRequest, error: Exception | type[Exception]) -> JsonResp
             return refusal(error.status_code, [Problem("", str(error))])
         case Unavailable():
             return refusal(503, [Problem("", str(error))])
+        case RequestDataTooBig() | TooManyFieldsSent() | TooManyFilesSent():
+            message = "The request has too much text or too many parts. Send code as one archive."
+            return refusal(422, [Problem("", message)])
         case Forbidden():
             return refusal(403, [Problem("", str(error))])
     return refusal(404, [Problem("", str(error) or "There is no such thing.")])
@@ -49,5 +53,5 @@ def _field(location: tuple[str | int, ...]) -> str:
 
 def install(api: NinjaAPI) -> None:
     kinds = (Invalid, NotFound, Forbidden, Http404, ValidationError, AuthenticationError, HttpError)
-    for kind in (*kinds, Unavailable):
+    for kind in (*kinds, Unavailable, RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent):
         api.add_exception_handler(kind, answer)

@@ -75,8 +75,8 @@ class GridEngineReader(Reader):
             self.imported.set("gpus_per_node", self.gpus * (self.slots if by_slot else 1))
             if self.gpus and self.slots > 1 and (by_slot or not site):
                 notes.append(
-                    f"GPUs were read as {self.gpus} a {'slot' if by_slot else 'node'}, with {slots} "
-                    "a node. Sites count them either way, so check the number."
+                    f"GPUs were read as {self.gpus} a {'slot' if by_slot else 'node'}, with "
+                    f"{slots} a node. Sites count them either way, so check the number."
                 )
         if self.memory and site and site.memory_counted == "host":
             self.imported.set("memory_mb", self.memory)
