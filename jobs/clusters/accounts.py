@@ -68,7 +68,9 @@ def save(
 
 @transaction.atomic
 def replace_key(account: Account, by: User) -> None:
-    require_may_change(by, account)
+    """A site admin may do this to anyone's account, to shut the portal out of it."""
+    if not by.is_site_admin:
+        require_may_change(by, account)
     _start_over(
         account,
         public_key="",

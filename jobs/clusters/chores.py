@@ -19,6 +19,7 @@ from jobs.schedulers.replies import printable
 MOST_AT_ONCE = 3
 # Centres ban an address after a few refusals, and all of the portal's users share one.
 MOST_REFUSALS, REFUSALS_COUNT_FOR = 5, timedelta(minutes=5)
+KEPT_FOR = timedelta(days=30)
 RESEND_AFTER = timedelta(seconds=5)
 
 
@@ -63,6 +64,8 @@ def start(
     if sum(bool(chore.started) for chore in under_way) >= MOST_AT_ONCE:
         raise invalid("", f"You have {MOST_AT_ONCE} tests or builds running. Let one end first.")
     _require_patience(account, by)
+    # A build is the record of its environment's packages.
+    by.chores.filter(ended__lt=timezone.now() - KEPT_FOR).exclude(kind=Chore.Kind.BUILD).delete()
     chore = by.chores.create(kind=kind, account=account, version=version, request=request)
     _send(chore)
     return chore

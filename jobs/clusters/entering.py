@@ -25,6 +25,10 @@ OWN_LINE = re.compile(r"^muster-(result|exit): (.*)\n", re.MULTILINE)
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 SECONDS_BETWEEN_WRITES = 0.2
 LONGEST_LINE = 10_000
+ENDINGS = {
+    "0": "It ended before Python had started. A line or a profile may call exit or exec.",
+    "132": "Python was killed by an illegal instruction: the login node's CPU is too old for it.",
+}
 # sshd leaves a command running when its channel closes, so a watcher on the input ends it.
 SCRIPT = """
 unset LC_ALL TZ
@@ -64,7 +68,7 @@ def run_inside(
                 write(chore, f"{shown}\n")
             # A daemon that the set-up started may keep the output open for ever.
             if "exit" in said:
-                return _result(said, result_type)
+                return _result(said, chore.log, result_type)
             time.sleep(SECONDS_BETWEEN_WRITES)
     raise Unreachable("The connection was lost before the command ended.")
 
@@ -91,13 +95,15 @@ def _whole_lines(stream: Stream) -> Iterator[str]:
         yield lines + end
 
 
-def _result(said: dict[str, str], result_type: type[Result]) -> Result:
+def _result(said: dict[str, str], log: str, result_type: type[Result]) -> Result:
     try:
         return result_type.model_validate_json(said["result"])
     except (KeyError, ValueError):
-        status = printable(said["exit"], 10)
-        ending = {
-            "0": "It ended before Python had started. A line or a profile may call exit or exec.",
-            "132": "Python was killed by an illegal instruction: the login node's CPU is too old.",
-        }.get(status, f"It ended with status {status}.")
-        raise NoResult(printable(said.get("muster", ""), 500) or ending) from None
+        cause = printable(said.get("muster", ""), 500)
+        raise NoResult(cause or _ending(printable(said["exit"], 10), log)) from None
+
+
+def _ending(status: str, log: str) -> str:
+    if re.search(r'muster_program.py", line \d+\n(.*\n){,2}SyntaxError', log):
+        return "Its Python is older than 3.6, which Muster needs."
+    return ENDINGS.get(status, f"It ended with status {status}.")

@@ -59,9 +59,8 @@ def _refused(account: Account, error: SignInNeeded, prompted: bool) -> Finding:
         return failed(message, "Install the key line, or make a new key, and test again.")
     if error.key_accepted or "publickey" not in methods:
         return failed(f"{message} It wants a password or a second factor.", _prompts(account))
-    fix = (
-        f"Check the login name, and add the key line to ~/.ssh/authorized_keys of {account.login}."
-    )
+    where = "on both hosts" if account.cluster.jump_host else f"of {account.login}"
+    fix = f"Check the login name, and add the key line to ~/.ssh/authorized_keys {where}."
     return failed(message, f"{fix} {_prompts(account)}" if methods & PROMPTED else fix)
 
 

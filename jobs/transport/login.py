@@ -17,6 +17,7 @@ Answerer = Callable[[str, str, list[tuple[str, bool]]], list[str]]
 
 SECONDS = 20
 PROMPT_SECONDS = 180
+MOST_METHODS = 4
 KEEPALIVE_SECONDS = 30
 WEAK = {
     "ciphers": ["aes128-cbc", "aes192-cbc", "aes256-cbc", "3des-cbc"],
@@ -99,7 +100,7 @@ def _authenticate(
             raise
         wanted, key_accepted = _methods(transport, hop), False
     if answer and not transport.is_authenticated():
-        _prompt(transport, hop, wanted, answer)
+        _prompt(transport, hop, key, wanted, answer)
     if not transport.is_authenticated():
         what = "asks for more than the key" if key_accepted else "refused the key"
         raise SignInNeeded(f"{hop.host} {what} for {hop.login}.", wanted, key_accepted)
@@ -114,12 +115,35 @@ def _methods(transport: paramiko.Transport, hop: Hop) -> list[str]:
         return []
 
 
-def _prompt(transport: paramiko.Transport, hop: Hop, wanted: list[str], answer: Answerer) -> None:
+def _prompt(
+    transport: paramiko.Transport, hop: Hop, key: paramiko.PKey, wanted: list[str], answer: Answerer
+) -> None:
+    """Go through the methods that the server demands, and stop at the first refusal."""
     transport.auth_timeout = PROMPT_SECONDS
     with suppress(paramiko.AuthenticationException):
-        for _ in range(3):
+        for turn in range(MOST_METHODS):
             if "keyboard-interactive" in wanted:
-                wanted = transport.auth_interactive(hop.login, answer)
+                wanted = _converse(transport, hop, wanted, answer)
             elif "password" in wanted:
                 (password,) = answer("", "", [(f"Password for {hop.login}@{hop.host}:", False)])
                 wanted = transport.auth_password(hop.login, password, fallback=False)
+            elif "publickey" in wanted and turn:  # some sites take the key after the password
+                wanted = transport.auth_publickey(hop.login, key)
+
+
+def _converse(
+    transport: paramiko.Transport, hop: Hop, wanted: list[str], answer: Answerer
+) -> list[str]:
+    rounds = []
+
+    def relay(title: str, instructions: str, prompts: list[tuple[str, bool]]) -> list[str]:
+        rounds.append(prompts)
+        return answer(title, instructions, prompts)
+
+    try:
+        return transport.auth_interactive(hop.login, relay)
+    except paramiko.AuthenticationException:
+        # Without PAM, sshd offers this method and then refuses it, having asked nothing.
+        if rounds or "password" not in wanted:
+            raise
+        return ["password"]

@@ -24,7 +24,8 @@ auth required pam_permit.so
 account required pam_permit.so
 session required pam_permit.so
 """
-PASSWORDS = "PasswordAuthentication yes"
+# As OpenSSH comes: it offers keyboard-interactive too, which cannot work without PAM.
+PASSWORDS = "PasswordAuthentication yes\nKbdInteractiveAuthentication yes"
 KEY_AND_CODE = """\
 UsePAM yes
 KbdInteractiveAuthentication yes
@@ -68,11 +69,6 @@ class Centre(Workstation):
         _keygen("-s", authority, "-I", "muster", "-n", login, "-V", validity, key)
         self.demand(f"TrustedUserCAKeys {authority}.pub\nAuthorizedKeysFile none")
         return key.with_name("signed-cert.pub").read_text()
-
-    def attempts(self):
-        """How many connections sshd has seen end, or be accepted."""
-        log = (self.folder / "log/sshd.log").read_text()
-        return log.count("Accepted ") + log.count("[preauth]")
 
     def reset(self):
         self.demand("")

@@ -6,6 +6,7 @@ from django.utils import timezone
 from jobs.clusters import chores
 from jobs.models import AuditEntry, Chore, Cluster, Condition, Lab, State
 from jobs.planning.inventory import Inventory, Node, Queue
+from jobs.transport import keys
 from tests.onboarding.test_pasted_text import KEY
 
 OTHER_KEY = f"{KEY[:-4]}AAAA"
@@ -168,6 +169,16 @@ def test_a_rejected_host_key_is_not_pinned(cast):
     data = {"key": OTHER_KEY, "reject": ""}
     cast.browser(cast.root).post("/clusters/falcon/settings/host-key", data)
     assert Cluster.objects.values_list("host_keys", "offered_host_key").get() == ([KEY], "")
+
+
+def test_a_site_admin_revokes_a_leavers_key(cast):
+    keys.ensure(account := cast.falcon.account_of(cast.bob))
+    path = f"/clusters/falcon/settings/accounts/{account.pk}/revoke"
+    assert cast.browser(cast.alice).post(path).status_code == 403
+    cast.browser(cast.root).post(path)
+    revoked = cast.falcon.account_of(cast.bob)
+    assert revoked.public_key != account.public_key
+    assert revoked not in cast.falcon.accounts.worth_trying()
 
 
 def test_a_private_key_is_never_accepted(cast):

@@ -62,6 +62,15 @@ def test_a_second_factor_keeps_its_connection_and_is_asked_for_again_when_that_d
     assert desk.account.condition == Condition.FINE
 
 
+def test_a_site_may_want_the_password_before_the_key(desk):
+    desk.set(allow_prompts=True)
+    desk.centre.demand("PasswordAuthentication yes\nAuthenticationMethods password,publickey")
+    desk.install_key()
+    with desk.doing("cluster_connect"):
+        desk.answer(PASSWORD)
+    assert desk.account.condition == Condition.FINE
+
+
 def test_a_wrong_answer_is_not_tried_again(desk):
     desk.set(allow_prompts=True)
     desk.centre.demand(KEY_AND_CODE)

@@ -1,13 +1,20 @@
 import subprocess
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 from playwright.sync_api import expect
 
+from jobs.models import Cluster
+from jobs.planning.inventory import Inventory, Node, Queue
 from tests.harness.api import WAITS
 from tests.harness.browser import assert_accessible
 from tests.onboarding.centre import CODE, KEY_AND_CODE
+from tests.onboarding.test_pasted_text import KEY
 
 pytestmark = pytest.mark.slow
+
+PHONE = {"viewport": {"width": 390, "height": 844}, "color_scheme": "dark"}
 
 
 def press(page, name):
@@ -25,6 +32,7 @@ def step(page, label):
 def look(page):
     assert_accessible(page)
     import os
+
     if os.environ.get("SHOTS"):
         look.n = getattr(look, "n", 0) + 1
         page.screenshot(path=f"/tmp/s/clusters/s{look.n}.png", full_page=True)
@@ -43,7 +51,9 @@ def test_an_admin_adds_a_cluster_to_an_empty_portal(new_portal, slurm, page):
     logins = slurm.ssh_logins()
     press(page, "Add the cluster")
 
-    listed = subprocess.check_output(["ssh-keygen", "-lf", slurm.folder / "host_key.pub"], text=True)
+    listed = subprocess.check_output(
+        ["ssh-keygen", "-lf", slurm.folder / "host_key.pub"], text=True
+    )
     expect(page.locator(".fingerprint")).to_have_text(listed.split()[1])
     assert slurm.ssh_logins() == logins
     look(page)
@@ -81,8 +91,45 @@ def test_an_admin_adds_a_cluster_to_an_empty_portal(new_portal, slurm, page):
     assert "Traceback" not in portal.output
 
 
+def test_every_page_of_a_big_cluster_is_accessible_on_a_phone(site, cast, new_page):
+    page = new_page(**PHONE)
+    nodes = [
+        Node(
+            name=f"{kind}-{n:02}",
+            up=n % 11 > 0,
+            cpus=64,
+            cpus_used=n * 16 % 80,
+            gpus=gpus,
+            gpus_used=min(n % 7, gpus),
+            gpu_types=[kind] if gpus else [],
+            queues=["gpu" if gpus else "cpu"],
+        )
+        for kind, count, gpus in [("a100", 14, 4), ("h100", 6, 8), ("cpu", 900, 0)]
+        for n in range(1, count + 1)
+    ]
+    queues = [Queue(name="cpu", default=True, max_minutes=2880), Queue(name="gpu")]
+    Cluster.objects.update(
+        inventory_data=Inventory(nodes=nodes, queues=queues).model_dump(),
+        inventory_at=timezone.now() - timedelta(hours=2),
+        host_keys=[KEY],
+        offered_host_key=f"{KEY[:-4]}AAAA",
+    )
+    Cluster.objects.create(name="kestrel", host="login.kestrel.invalid")
+    cast.falcon.accounts.create(
+        user=cast.root, login="asmith", condition="unknown_host_key", connected_at=timezone.now()
+    )
+    tabs = ["", "connection", "account", "environments", "environments/builds/new", "settings"]
+    for path in ["", *(f"falcon/{tab}" for tab in tabs)]:
+        site.visit(page, cast, cast.root, f"/clusters/{path}")
+        look(page)
+        if path in ("", "falcon/"):
+            page.set_viewport_size({"width": 1440, "height": 900})
+            page.screenshot(path=f"/tmp/s/clusters/w{len(path)}.png")
+            page.set_viewport_size(PHONE["viewport"])  # SHOT
+
+
 def test_a_job_catches_up_after_a_second_factor_is_given_again(new_portal, centre, new_page):
-    page = new_page(viewport={"width": 390, "height": 844}, color_scheme="dark")
+    page = new_page(**PHONE)
     portal = new_portal(centre, redis=True, allow_prompts=True)
     job = portal.bob.wait_for_log(portal.bob.submit(WAITS), "waiting")
     centre.demand(KEY_AND_CODE)

@@ -19,6 +19,8 @@ class Watched:
     def __init__(self, chore: Chore) -> None:
         self.chore = chores.revive(chore)
         self.steps = chores.steps_of(chore)
+        self.is_working = not chore.ended
+        # Its trial job may go on after it.
         self.is_live = chores.is_live(chore)
         is_waiting = not (chore.started or chore.ended)
         self.has_no_worker = is_waiting and not workers.seat_for(chore.account, workers.alive())
@@ -34,7 +36,13 @@ class Watched:
     @property
     def revision(self) -> str:
         """While this stays the same nothing is redrawn, so a half-typed answer is safe."""
-        shown = (self.steps, self.chore.log, self.chore.question, self.is_live, self.has_no_worker)
+        shown = (
+            self.steps,
+            self.chore.log,
+            self.chore.question,
+            self.chore.ended,
+            self.has_no_worker,
+        )
         return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
 
 
@@ -70,6 +78,6 @@ def stop(request: Request, chore_id: int) -> HttpResponse:
 
 def _redraw(request: Request, watched: Watched) -> HttpResponse:
     response = render(request, "clusters/chore.html", {"watched": watched})
-    if not watched.is_live:
+    if not watched.is_working:
         response["HX-Trigger-After-Settle"] = '{"chore-ended": {"target": "body"}}'
     return response

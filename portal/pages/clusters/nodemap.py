@@ -106,8 +106,9 @@ def _in_order(nodes: Sequence[Node]) -> list[Node]:
 def _hardware(node: Node) -> str:
     # Alike nodes report slightly different memory.
     gigabytes = round(node.memory_mb / 1024)
+    model = f"{' / '.join(node.gpu_types)} GPU".lstrip()
     parts = [
-        node.gpus and f"{node.gpus} × {' / '.join(node.gpu_types) or 'GPU'}",
+        node.gpus and f"{node.gpus} × {model}",
         node.cpus and f"{node.cpus} CPU{pluralize(node.cpus)}",
         gigabytes and f"{gigabytes} GB",
     ]

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.clusters import chores, editing
+from jobs.clusters import accounts, chores, editing
 from jobs.labs import founding, members
 from jobs.models import Chore, Lab
 from portal.forms import posted
@@ -51,8 +51,8 @@ def edit(request: Request, name: str) -> HttpResponse:
         messages.success(request, "The settings are saved.")
         return redirect("cluster_settings", name)
     cluster.refresh_from_db()
-    accounts = cluster.accounts.filter(retired=False).select_related("user").order_by("login")
-    return render_tab(request, cluster, "settings", form.status, form=form, accounts=accounts)
+    in_use = cluster.accounts.filter(retired=False).select_related("user").order_by("login")
+    return render_tab(request, cluster, "settings", form.status, form=form, accounts=in_use)
 
 
 def options(request: Request, name: str) -> HttpResponse:
@@ -79,6 +79,15 @@ def host_key(request: Request, name: str) -> HttpResponse:
             key, keep_others = request.POST.get("key", ""), "keep_others" in request.POST
             editing.approve_host_key(cluster, key, keep_others, request.user)
     return redirect("cluster_connection", name)
+
+
+@require_POST
+def revoke(request: Request, name: str, account_id: int) -> HttpResponse:
+    cluster = access.cluster_to_manage(request.user, name)
+    account = access.one(cluster.accounts.filter(pk=account_id))
+    accounts.replace_key(account, request.user)
+    messages.success(request, f"The key of {account} is destroyed.")
+    return redirect("cluster_settings", name)
 
 
 @require_POST

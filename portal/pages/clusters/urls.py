@@ -26,6 +26,7 @@ cluster_patterns = [
     path("settings/options", settings.options, name="cluster_options"),
     path("settings/greet", settings.greet, name="cluster_greet"),
     path("settings/host-key", settings.host_key, name="cluster_host_key"),
+    path("settings/accounts/<int:account_id>/revoke", settings.revoke, name="cluster_revoke"),
     path("settings/delete", settings.delete, name="cluster_delete"),
 ]
 urlpatterns = [
