@@ -29,15 +29,6 @@ def step(page, label):
     return page.locator(f'[data-step="{label}"]')
 
 
-def look(page):
-    assert_accessible(page)
-    import os
-
-    if os.environ.get("SHOTS"):
-        look.n = getattr(look, "n", 0) + 1
-        page.screenshot(path=f"/tmp/s/clusters/s{look.n}.png", full_page=True)
-
-
 def test_an_admin_adds_a_cluster_to_an_empty_portal(new_portal, slurm, page):
     portal, login = new_portal(), slurm.logins[-1]
     portal.apply(users={"alice": {"email": "alice@example.edu", "site_admin": True}})
@@ -47,7 +38,7 @@ def test_an_admin_adds_a_cluster_to_an_empty_portal(new_portal, slurm, page):
     page.get_by_label("Login node").fill(f"{login}@127.0.0.1:{slurm.port}")
     page.get_by_label("Name in Muster").fill("falcon")
     page.get_by_label("Your lab").fill("vision")
-    look(page)
+    assert_accessible(page)
     logins = slurm.ssh_logins()
     press(page, "Add the cluster")
 
@@ -56,12 +47,12 @@ def test_an_admin_adds_a_cluster_to_an_empty_portal(new_portal, slurm, page):
     )
     expect(page.locator(".fingerprint")).to_have_text(listed.split()[1])
     assert slurm.ssh_logins() == logins
-    look(page)
+    assert_accessible(page)
     press(page, "It matches: trust this key")
 
     page.get_by_text("A command that adds it").click()
     command = page.locator("details[open] pre").inner_text()
-    look(page)
+    assert_accessible(page)
     slurm.write_program("bin/pasted", f"exec tcsh -f <<'END'\n{command}\nEND")
     assert slurm.run("pasted", login).returncode == 0
     press(page, "Test the connection")
@@ -69,25 +60,25 @@ def test_an_admin_adds_a_cluster_to_an_empty_portal(new_portal, slurm, page):
     expect(step(page, "Trial job")).to_contain_text("It ran on two nodes")
     expect(page.get_by_text("falcon is ready.")).to_be_visible()
     expect(page.locator("#condition")).to_have_text("Connected")
-    look(page)
+    assert_accessible(page)
 
     follow(page, "Add an environment with TensorFlow")
     follow(page, "Add an environment")
     page.get_by_label("Name").fill("plain")
     page.get_by_label("Python", exact=True).fill("/usr/bin/python3")
-    look(page)
+    assert_accessible(page)
     press(page, "Save")
     expect(step(page, "Check")).to_contain_text("plain has Python 3.")
     expect(page.locator("#check h2")).to_contain_text("Python 3.")
-    look(page)
+    assert_accessible(page)
 
     follow(page, "Nodes")
     expect(page.locator(".tiles li")).to_have_count(len(slurm.nodes))
-    look(page)
+    assert_accessible(page)
     follow(page, "Settings")
     page.get_by_label("Scheduler", exact=True).select_option("sge")
     expect(page.get_by_label("Parallel environment")).to_be_visible()
-    look(page)
+    assert_accessible(page)
     assert "Traceback" not in portal.output
 
 
@@ -121,11 +112,7 @@ def test_every_page_of_a_big_cluster_is_accessible_on_a_phone(site, cast, new_pa
     tabs = ["", "connection", "account", "environments", "environments/builds/new", "settings"]
     for path in ["", *(f"falcon/{tab}" for tab in tabs)]:
         site.visit(page, cast, cast.root, f"/clusters/{path}")
-        look(page)
-        if path in ("", "falcon/"):
-            page.set_viewport_size({"width": 1440, "height": 900})
-            page.screenshot(path=f"/tmp/s/clusters/w{len(path)}.png")
-            page.set_viewport_size(PHONE["viewport"])  # SHOT
+        assert_accessible(page)
 
 
 def test_a_job_catches_up_after_a_second_factor_is_given_again(new_portal, centre, new_page):
@@ -141,10 +128,10 @@ def test_a_job_catches_up_after_a_second_factor_is_given_again(new_portal, centr
     page.goto(f"{portal.url}/clusters/falcon/connection")
     expect(page.locator("#condition")).to_have_text("Sign-in needed")
     assert portal.bob.job(job).state == "running"
-    look(page)
+    assert_accessible(page)
     press(page, "Connect")
     page.get_by_label("Password:").fill(CODE)
-    look(page)
+    assert_accessible(page)
     page.keyboard.press("Enter")
     expect(page.locator("#condition")).to_have_text("Connected")
     assert portal.bob.wait_until_done(job).state == "succeeded"
