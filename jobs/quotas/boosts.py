@@ -14,7 +14,7 @@ from jobs.models import Boost, Lab, QuotaRequest, Topic, User
 from jobs.planning.spec import A_YEAR, Name
 from jobs.quotas import wording
 from jobs.quotas.limits import Count, Hours, Remark, member_named
-from jobs.quotas.standing import BOOSTED, Standing, lock
+from jobs.quotas.standing import BOOSTED, Ceilings, lock
 
 MOST_OPEN_REQUESTS = 5
 
@@ -37,11 +37,11 @@ class BoostSpec(RequestSpec):
 
 @transaction.atomic
 def grant(lab: Lab, spec: BoostSpec, by: User) -> Boost:
-    standing = Standing(lock(lab.pk))
+    ceilings = Ceilings(lock(lab.pk))
     user = member_named(lab, spec.member) if spec.member else None
     amounts = _amounts_in(spec)
     for name in amounts:
-        if not _is_limited(standing, user, name):
+        if not _is_limited(ceilings, user, name):
             raise invalid(name, f"{user or 'The lab'} has no such limit to raise.")
     expires = timezone.now() + timedelta(days=spec.days)
     boost = lab.boosts.create(user=user, reason=spec.reason, expires=expires, **amounts)
@@ -68,13 +68,13 @@ def requests_visible_to(user: User, lab: Lab) -> QuerySet[QuotaRequest]:
 
 @transaction.atomic
 def ask(lab: Lab, spec: RequestSpec, user: User) -> QuotaRequest:
-    standing = Standing(lock(lab.pk))
+    ceilings = Ceilings(lock(lab.pk))
     member_named(lab, user.username)
     amounts = _amounts_in(spec)
     if not spec.reason:
         raise invalid("reason", "Say why you need it. The lab's admins read this.")
     for name in amounts:
-        if not any(_is_limited(standing, who, name) for who in (user, None)):
+        if not any(_is_limited(ceilings, who, name) for who in (user, None)):
             raise invalid(name, "Nothing limits this for you, so there is no need to ask.")
     if lab.requests.filter(user=user, state=QuotaRequest.Answer.OPEN).count() >= MOST_OPEN_REQUESTS:
         raise invalid("", f"You have {MOST_OPEN_REQUESTS} open requests. Wait for an answer.")
@@ -98,7 +98,7 @@ def answer(request: QuotaRequest, approve: bool, by: User, note: str = "") -> No
     request.state, request.answered_by, request.note = state, by, note
     request.save()
     if approve:
-        _fulfil(request, Standing(lab))
+        _fulfil(request, Ceilings(lab))
     text = f"{wording.extra(request)} for {wording.days(request.days)}. {wording.sentence(note)}"
     entry = f"{state.label} the request of {request.user}: {text}".strip()
     audit.record(by, "request.answer", entry, lab)
@@ -106,23 +106,23 @@ def answer(request: QuotaRequest, approve: bool, by: User, note: str = "") -> No
     notices.tell([request.user_id], Topic.REQUEST, key, title, text.strip(), lab)
 
 
-def raises_the_lab(request: QuotaRequest, standing: Standing) -> dict[str, float]:
+def raises_the_lab(request: QuotaRequest, ceilings: Ceilings) -> dict[str, float]:
     """What the lab's own limits must gain, or the member could not use what they asked for."""
     gains = {}
     for name, asked in _amounts_in(request).items():
-        own, shared = (getattr(standing.quota(who), name) for who in (request.user_id, None))
-        if own is None and not _is_limited(standing, request.user, name):
+        own, shared = (getattr(ceilings.quota(who), name) for who in (request.user_id, None))
+        if own is None and not _is_limited(ceilings, request.user, name):
             gains[name] = asked
         elif own is not None and shared is not None and own + asked > shared:
             gains[name] = min(asked, own + asked - shared)
     return gains
 
 
-def _fulfil(request: QuotaRequest, standing: Standing) -> None:
+def _fulfil(request: QuotaRequest, ceilings: Ceilings) -> None:
     asked = _amounts_in(request)
-    own = {name: asked[name] for name in asked if _is_limited(standing, request.user, name)}
+    own = {name: asked[name] for name in asked if _is_limited(ceilings, request.user, name)}
     expires = timezone.now() + timedelta(days=request.days)
-    for user, amounts in ((request.user, own), (None, raises_the_lab(request, standing))):
+    for user, amounts in ((request.user, own), (None, raises_the_lab(request, ceilings))):
         if amounts:
             reason = request.reason if user else f"Asked for by {request.user}"
             request.lab.boosts.create(user=user, reason=reason, expires=expires, **amounts)
@@ -134,7 +134,7 @@ def _amounts_in(more: RequestSpec | QuotaRequest) -> dict[str, float]:
     raise invalid("max_gpus", "Give an amount: more GPUs, more GPU-hours or more walltime.")
 
 
-def _is_limited(standing: Standing, user: User | None, name: str) -> bool:
-    places = (None, *standing.limited_clusters)
-    quotas = (standing.quota(user.pk if user else None, cluster) for cluster in places)
+def _is_limited(ceilings: Ceilings, user: User | None, name: str) -> bool:
+    places = (None, *ceilings.limited_clusters)
+    quotas = (ceilings.quota(user.pk if user else None, cluster) for cluster in places)
     return any(getattr(quota, name) is not None for quota in quotas)

@@ -10,7 +10,7 @@ from jobs.models import Cluster, Lab, User
 from jobs.planning.plan import Plan
 from jobs.quotas import wording
 from jobs.quotas.line import Line, Waiter, too_big, waiters_in
-from jobs.quotas.standing import Quota, Standing
+from jobs.quotas.standing import Ceilings, Quota, Standing
 
 
 @dataclass(frozen=True)
@@ -51,24 +51,24 @@ def allowance(user: User, lab: Lab, cluster: Cluster | None = None) -> Allowance
 
 def problems(user: User, lab: Lab, cluster: Cluster, plan: Plan) -> list[Problem]:
     """Why this job cannot be taken. The count of jobs waiting is exact under the lab's lock."""
-    standing = Standing(lab)
+    ceilings = Ceilings(lab)
     job = Waiter(sys.maxsize, user.pk, cluster.pk, plan.gpus, plan.walltime_minutes)
     advice = "Make the job smaller, or ask for more on the lab's page."
-    first_by_field = {p.field: p.message for p in reversed(list(too_big(standing, job)))}
+    first_by_field = {p.field: p.message for p in reversed(list(too_big(ceilings, job)))}
     found = [Problem(field, f"{text} {advice}") for field, text in sorted(first_by_field.items())]
-    return found or list(_line_too_long(standing, job))[:1]
+    return found or list(_line_too_long(ceilings, job))[:1]
 
 
-def _line_too_long(standing: Standing, job: Waiter) -> Iterator[Problem]:
-    quotas = standing.quotas_over(job.owner_id, job.cluster_id)
+def _line_too_long(ceilings: Ceilings, job: Waiter) -> Iterator[Problem]:
+    quotas = ceilings.quotas_over(job.owner_id, job.cluster_id)
     limits = {quota: quota.max_waiting for quota in quotas if quota.max_waiting is not None}
     if not limits:
         return
-    waiting = Line(standing, [*waiters_in(standing.lab), job]).waiting
+    waiting = Line(Standing(ceilings.lab), [*waiters_in(ceilings.lab), job]).waiting
     for quota, most in limits.items() if job.sentence else ():
         count = sum(quota.covers(other.owner_id, other.cluster_id) for other in waiting)
         if count > most:
-            limit = wording.limit(quota, "max_waiting", standing.lab)
+            limit = wording.limit(quota, "max_waiting", ceilings.lab)
             message = f"It cannot start now, and would make {count} under {limit}."
             yield Problem("", f"{message} Cancel one, or submit it when one has started.")
 

@@ -95,7 +95,9 @@ def _charge(attempt: Attempt, ran: Span, reserved: float) -> None:
 
 
 def _warn_of_budgets(job: Job) -> None:
-    standing, lab = Standing(job.lab), job.lab
+    if not (lab := job.lab).limits.filter(gpu_hours__isnull=False).exists():
+        return
+    standing = Standing(lab)
     for quota in standing.quotas_over(job.owner_id, job.cluster_id):
         if not quota.gpu_hours or quota.hours_used < quota.gpu_hours * WARN_AT - SLACK:
             continue

@@ -15,7 +15,7 @@ from jobs.models import Cluster, Lab, State
 from jobs.planning.values import format_minutes
 from jobs.quotas import wording
 from jobs.quotas.periods import date_of
-from jobs.quotas.standing import SLACK, Quota, Standing
+from jobs.quotas.standing import SLACK, Ceilings, Quota, Standing
 
 MOST_PASSES = 3
 # Further back, a job hears only roughly where it is, or each start would rewrite the whole line.
@@ -66,19 +66,19 @@ def waiters_in(lab: Lab) -> list[Waiter]:
     return [Waiter(*row) for row in jobs.values_list(*Waiter.__match_args__)]
 
 
-def too_big(standing: Standing, job: Waiter, whose: str = "your") -> Iterator[Problem]:
+def too_big(ceilings: Ceilings, job: Waiter, whose: str = "your") -> Iterator[Problem]:
     """The limits that it would exceed even if nothing else ran."""
-    for quota in standing.quotas_over(job.owner_id, job.cluster_id):
+    for quota in ceilings.quotas_over(job.owner_id, job.cluster_id):
         if quota.max_gpus is not None and job.gpus > quota.max_gpus:
-            limit = wording.limit(quota, "max_gpus", standing.lab, whose)
+            limit = wording.limit(quota, "max_gpus", ceilings.lab, whose)
             yield Problem("gpus_per_node", f"It needs {wording.gpus(job.gpus)}, over {limit}.")
         longest = quota.max_walltime_minutes
         if longest is not None and job.walltime_minutes > longest:
-            limit = wording.limit(quota, "max_walltime_minutes", standing.lab, whose)
+            limit = wording.limit(quota, "max_walltime_minutes", ceilings.lab, whose)
             asked = format_minutes(job.walltime_minutes)
             yield Problem("walltime_minutes", f"It asks for {asked}, over {limit}.")
         if quota.gpu_hours is not None and job.gpu_hours > quota.gpu_hours + SLACK:
-            limit = wording.limit(quota, "gpu_hours", standing.lab, whose)
+            limit = wording.limit(quota, "gpu_hours", ceilings.lab, whose)
             cost = f"{wording.gpus(job.gpus)} × {format_minutes(job.walltime_minutes)}"
             message = f"It would reserve {wording.hours(job.gpu_hours)} ({cost}), over {limit}."
             yield Problem("walltime_minutes", message)

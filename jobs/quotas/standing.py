@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import F, Q, Sum
+from django.db.models import Q, Sum
 from django.utils import timezone
 
-from jobs.models import Account, Cluster, Lab, Limit, User
+from jobs.models import Account, Boost, Cluster, Lab, Limit, User
 from jobs.quotas.periods import Span, date_of, period_around
 from jobs.schedulers.base import Phase
 
@@ -90,25 +90,21 @@ class Quota:
         return max(self.gpu_hours - self.hours_used - self.hours_reserved, 0)
 
 
-class Standing:
+class Ceilings:
+    """A lab's quotas without their use, which is enough to tell what can never fit."""
+
     def __init__(self, lab: Lab, limits: list[Limit] | None = None) -> None:
         """With `limits`, it is how the lab would stand under those."""
         self.lab = lab
-        self.now = timezone.now()
-        self.period = period_around(self.now, lab.period)
         if limits is None:
             limits = list(lab.limits.select_related("user", "cluster").order_by("pk"))
         self.limits = limits
-        self.boosts = list(lab.boosts_in_force())
-        # Before the charges: an attempt that is settled in between then counts twice, not never.
-        self.held = self._reservations()
         self._quotas: dict[tuple[int | None, Cluster | None], Quota] = {}
         self._over: dict[tuple[int, int], list[Quota]] = {}
 
     def quota(self, user_id: int | None = None, cluster: Cluster | None = None) -> Quota:
         if (user_id, cluster) not in self._quotas:
-            quota = Quota(user_id, cluster, **self._amounts(user_id, cluster))
-            self._quotas[user_id, cluster] = self._with_use(quota)
+            self._quotas[user_id, cluster] = self._new_quota(user_id, cluster)
         return self._quotas[user_id, cluster]
 
     def quotas_over(self, user_id: int, cluster_id: int) -> list[Quota]:
@@ -123,6 +119,34 @@ class Standing:
     @cached_property
     def limited_clusters(self) -> list[Cluster]:
         return sorted({limit.cluster for limit in self.limits if limit.cluster}, key=str)
+
+    @cached_property
+    def boosts(self) -> list[Boost]:
+        return list(self.lab.boosts_in_force())
+
+    def _new_quota(self, user_id: int | None, cluster: Cluster | None) -> Quota:
+        scope = Limit.Scope.EACH_MEMBER if user_id else Limit.Scope.LAB
+        here = [limit for limit in self.limits if limit.cluster == cluster]
+        limits = [limit for limit in here if limit.scope == scope]
+        limits += [limit for limit in here if user_id and limit.user_id == user_id]
+        amounts = {
+            name: value
+            for limit in limits
+            for name in AMOUNTS
+            if (value := getattr(limit, name)) is not None
+        }
+        for name in amounts.keys() & BOOSTED:
+            amounts[name] += sum(getattr(b, name) for b in self.boosts if b.user_id == user_id)
+        return Quota(user_id, cluster, **amounts)
+
+
+class Standing(Ceilings):
+    def __init__(self, lab: Lab, limits: list[Limit] | None = None) -> None:
+        super().__init__(lab, limits)
+        self.now = timezone.now()
+        self.period = period_around(self.now, lab.period)
+        # Before the charges: an attempt that is settled in between then counts twice, not never.
+        self.held = self._reservations()
 
     @cached_property
     def recent_use(self) -> dict[int, float]:
@@ -151,22 +175,8 @@ class Standing:
         rows = self.lab.reservations.values_list(*job, "gpu_hours", "attempt__started", "freed")
         return [Held(*row) for row in rows]
 
-    def _amounts(self, user_id: int | None, cluster: Cluster | None) -> dict[str, Any]:
-        scope = Limit.Scope.EACH_MEMBER if user_id else Limit.Scope.LAB
-        here = [limit for limit in self.limits if limit.cluster == cluster]
-        limits = [limit for limit in here if limit.scope == scope]
-        limits += [limit for limit in here if user_id and limit.user_id == user_id]
-        amounts = {
-            name: value
-            for limit in limits
-            for name in AMOUNTS
-            if (value := getattr(limit, name)) is not None
-        }
-        for name in amounts.keys() & BOOSTED:
-            amounts[name] += sum(getattr(b, name) for b in self.boosts if b.user_id == user_id)
-        return amounts
-
-    def _with_use(self, quota: Quota) -> Quota:
+    def _new_quota(self, user_id: int | None, cluster: Cluster | None) -> Quota:
+        quota = super()._new_quota(user_id, cluster)
         for held in self.held:
             if quota.covers(held.user, held.cluster):
                 quota.gpus_held += 0 if held.freed else held.gpus
@@ -185,7 +195,7 @@ class Standing:
 
     def _charged_since(self, moment: datetime) -> list[tuple[int, int, float]]:
         days = self.lab.daily_use.filter(day__gte=date_of(moment))
-        return list(days.values_list("user", "cluster").annotate(hours=Sum(F("gpu_hours"))))
+        return list(days.values_list("user", "cluster").annotate(hours=Sum("gpu_hours")))
 
 
 def _outside(account: Account, job: dict[str, Any]) -> OutsideJob:

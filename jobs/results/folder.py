@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from jobs import database, dispatch, wakeups, workers
+from jobs import audit, database, dispatch, wakeups, workers
 from jobs.errors import Forbidden, NotFound, invalid
 from jobs.models import FINAL, Job, User
 from jobs.results.contents import Contents, Unavailable
@@ -58,6 +58,8 @@ def delete(job: Job, user: User, path: str) -> None:
         Job.objects.filter(pk=job.pk, state__in=FINAL).update(files_deleted=True)
     message = f"Deleted {path or 'its run folder'} on the cluster."
     job.events.create(attempt_number=job.attempt.number, message=message, by=user)
+    if user.pk != job.owner_id:
+        audit.record(user, "job.delete_files", message, job=job)
     wakeups.publish(wakeups.job_topic(job.pk))
 
 

@@ -15,7 +15,7 @@ from jobs.models import Lab, Limit
 from jobs.quotas import boosts
 from jobs.quotas.effects import Effect, effects_of
 from jobs.quotas.limits import LimitSpec, current, proposed, set_limit
-from jobs.quotas.standing import AMOUNTS, Standing
+from jobs.quotas.standing import AMOUNTS, Ceilings
 from portal.forms import Form, posted
 from portal.pages.lab.fields import Hours, Walltime, Whole
 from portal.pages.lab.frame import render_tab
@@ -46,12 +46,12 @@ class LimitForm(Form):
 
 def limits(request: Request, name: str) -> HttpResponse:
     lab = access.lab_to_see(request.user, name)
-    standing = Standing(lab)
-    general = {limit.scope for limit in standing.limits if not limit.cluster}
+    ceilings = Ceilings(lab)
+    general = {limit.scope for limit in ceilings.limits if not limit.cluster}
     unset = [Limit(scope=scope) for scope in (LAB, EACH_MEMBER) if scope not in general]
     context = {
-        "limits": sorted([*standing.limits, *unset], key=_general_first),
-        "boosts": standing.boosts,
+        "limits": sorted([*ceilings.limits, *unset], key=_general_first),
+        "boosts": ceilings.boosts,
         "requests": boosts.requests_visible_to(request.user, lab)[:20],
         "people": lab.members.order_by("username"),
     }
