@@ -18,7 +18,7 @@ MOST_LOGS = 16
 BUDGET, LAST_BUDGET = 0.05, 0.25
 # Past this many bytes behind, or this much CPU after the end, only a log's end is read.
 MOST_BEHIND, PATIENCE = 32 * 1024**2, 20
-PUBLISH_SECONDS = 5
+PUBLISH_SECONDS = 2
 
 
 def digest(attempt: Attempt) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from jobs import wakeups
 from jobs.metrics.lines import Value
 from jobs.metrics.reader import Reader
 from jobs.metrics.series import HIGHER_IS_BETTER, LOSS, Series, higher_is_better
@@ -56,6 +57,7 @@ def publish(job: Job, state: State) -> None:
     if (progress := _progress(state)) != job.progress:
         Job.objects.filter(pk=job.pk).update(progress=progress)
         job.progress, state.published_at = progress, time.time()
+        wakeups.publish(wakeups.job_topic(job.pk))
 
 
 def _progress(state: State) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def test_workers_that_print_alike_share_a_line_and_validation_shares_its_chart(c
 def test_the_charts_grow_with_the_log_and_can_be_read_as_a_table(site, cast, page):
     job = cast.job()
     site.visit(page, cast, cast.bob, f"/jobs/{job.pk}/metrics/")
-    expect(page.get_by_text("No curves yet")).to_be_visible()
+    expect(page.get_by_text("No curves to show")).to_be_visible()
 
     say(job, "Epoch 1/3\n9/9 - 1s - loss: 0.5 - <b>x</b>: 2.5\n")
     digest(job.attempt)
