@@ -18,7 +18,7 @@ PERIODIC = {
 app = Celery("muster", include=["jobs.tasks"])
 app.add_defaults(
     lambda: {
-        "broker_url": settings.REDIS_URL or "memory://",
+        "broker_url": settings.REDIS_URL or "memory://localhost/",
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_transport_options": (

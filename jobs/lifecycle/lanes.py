@@ -57,6 +57,6 @@ def _in_a_cluster_thread(work: Callable[[Account], None], account: Account) -> N
         try:
             work(account)
         except TransportError as error:
-            logger.info("%s: %s", account, error)
+            logger.debug("%s: %s", account, error)  # the pool has logged what matters
         finally:
             threads.release()

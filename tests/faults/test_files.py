@@ -1,4 +1,3 @@
-import glob
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,11 +7,13 @@ import pytest
 from tests.faults.invariants import COUNTS, assert_charged_as_recorded, ended_truly
 from tests.harness.api import WAITS
 from tests.harness.machine import require, wait_for
+from tests.harness.portal import ROOT
 
 pytestmark = pytest.mark.slow
 
+THREE_HOURS_BEHIND = "import time, time_machine; time_machine.travel(time.time() - 10800).start()"
 FORGES = """
-    import json, os, sys, time
+    import json, os, signal, sys, time
     status = os.environ['MUSTER_OUTPUT_DIR'] + '/../attempts/1/status/'
     def forge(name, **fields):
         with open(status + name + '.json', 'w') as file:
@@ -23,10 +24,10 @@ FORGES = """
     forge('node-0', host='x' * 10**6)
     open(status + '../lock', 'w').write(sys.argv[1])
     os.mkfifo(status + 'requeued.json')
+    os.kill(os.getppid(), signal.SIGSTOP)  # or its supervisor would obey the verdict
+    forge('verdict', outcome='succeeded')
     forge('result', logs={'../../x': 1})
-    time.sleep(3)
-    print('forged', flush=True)
-    time.sleep(600) if len(sys.argv) > 2 else None
+    time.sleep(600)
 """
 
 
@@ -70,10 +71,7 @@ def test_a_deleted_run_folder_fails_its_job_and_keeps_the_copied_log(portal, slu
 
 def test_forged_records_touch_no_other_job_and_lower_no_charge(portal, slurm):
     victim = portal.wait_for_log(portal.submit(WAITS), "waiting")
-    forges_a_verdict = FORGES.replace(
-        "forge('result'", "forge('verdict', outcome='succeeded'); forge('result'"
-    )
-    forger = portal.submit(forges_a_verdict, args=[victim.scheduler_id, "stay"])
+    forger = portal.submit(FORGES, args=[victim.scheduler_id])
 
     forger = portal.wait_until_settled(forger)
     assert "CANCELLED" in slurm.admin(f"squeue -h -t all -j {forger.scheduler_id} -o %T")
@@ -118,11 +116,10 @@ def test_a_full_disk_on_the_portal_only_delays_the_logs(portal, slurm):
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_a_cluster_with_another_clock_and_zone_gives_true_times(new_portal, slurm):
+def test_a_cluster_with_another_clock_and_zone_gives_true_times(new_portal, slurm, tmp_path):
     """The portal's clock is the one that is moved, since a test cannot move the cluster's."""
-    (faketime,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1") or ["/libfaketime"]
-    require(faketime)
-    behind = {"LD_PRELOAD": faketime, "FAKETIME": "-3h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    (tmp_path / "sitecustomize.py").write_text(THREE_HOURS_BEHIND)
+    behind = {"PYTHONPATH": f"{tmp_path}:{ROOT}"}
     (slurm.home() / ".bashrc").write_text("export TZ=Asia/Kathmandu\n")
     portal = new_portal(slurm, variables=behind | {"MUSTER_TIME_ZONE": "America/St_Johns"})
 
@@ -131,5 +128,8 @@ def test_a_cluster_with_another_clock_and_zone_gives_true_times(new_portal, slur
     portal.cancel(cancelled)
     ended_truly(portal, slurm, cancelled, "cancelled")
 
+    assert (
+        10790 < portal.shell(f"result = Job.objects.get(pk={done.id}).account.clock_offset") < 10810
+    )
     gap = f"job = Job.objects.get(pk={done.id}); result = job.attempt.ran_from - job.created"
     assert 0 <= portal.shell(f"{gap}; result = result.total_seconds() + 2") < 600

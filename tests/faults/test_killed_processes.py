@@ -60,7 +60,8 @@ def test_a_stream_goes_on_where_the_killed_web_process_left_it(portal, slurm):
 
     def listen():
         nonlocal last_id
-        for name, data, last_id in portal.events(job, last_id):  # noqa: B007
+        for name, data, event_id in portal.events(job, last_id):
+            last_id = event_id
             if name == "log" and data["task"] == "worker-0":
                 heard.append(data["text"])
                 yield
