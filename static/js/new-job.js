@@ -40,8 +40,12 @@ function scriptChosen() {
   write("script_version", "");
 }
 
-function edited() {
+function explainMode() {
   document.getElementById("mode-help").textContent = chosenMode()?.parentElement.title ?? "";
+}
+
+function edited() {
+  explainMode();
   form.dispatchEvent(new Event("edited"));
 }
 
@@ -127,7 +131,22 @@ preview.addEventListener("htmx:afterSwap", () => {
   if (!form.querySelector(".errors > p, .callout.bad")) document.getElementById("refused")?.remove();
 });
 
-document.getElementById("mode-help").textContent = chosenMode()?.parentElement.title ?? "";
+form.addEventListener("submit", (event) => {
+  const upload = form.querySelector(".drop-progress:not([hidden])");
+  if (!upload) return;
+  // It would run the script that was chosen before.
+  event.preventDefault();
+  upload.scrollIntoView({ block: "center" });
+});
+
+// After Back, the browser has put the typed values back, and submitting them means another job.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+  write("visit", crypto.getRandomValues(new Uint32Array(3)).join("-"));
+  setTimeout(edited);
+});
+
+explainMode();
 markErrors();
 document.querySelector("dialog[data-open]")?.showModal();
 const firstError = document.getElementById("refused") && form.querySelector("[aria-invalid=true]");

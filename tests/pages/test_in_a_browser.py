@@ -78,6 +78,12 @@ def test_the_form_follows_each_choice_but_keeps_what_was_typed(site, cast, page)
     page.get_by_role("button", name="Use parameter-server mode").click()
     expect(page.locator("#preview [data-task]")).to_have_count(4)
 
+    page.get_by_role("link", name="Dashboard").click()
+    page.wait_for_url(f"{site.url}/")
+    page.go_back()
+    expect(page.locator("#preview")).to_contain_text("#PBS")
+    expect(box(page, "Time limit")).to_have_value("3h")
+
     page.get_by_role("button", name="Save as a preset").click()
     box(page, "Name of the preset").fill("Usual")
     page.keyboard.press("Enter")

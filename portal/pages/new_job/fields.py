@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-AS_TYPED = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false"}
+AS_TYPED = {"autocapitalize": "off", "spellcheck": "false"}
 
 
 class Line(forms.CharField):

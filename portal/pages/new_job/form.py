@@ -94,6 +94,7 @@ class JobForm(Form):
         "One on each line. Only you can see their values.",
         rows=2,
         placeholder="SEED=1",
+        autocomplete="off",
     )
 
     workers_per_node = Count("Workers a node", 1, "They split the node’s GPUs.")

@@ -56,10 +56,8 @@ def preview(request: Request) -> HttpResponse:
 
 @require_POST
 def save_preset(request: Request) -> HttpResponse:
-    form, draft = (
-        PresetForm(request.POST),
-        _judged(request, request.POST.dict() | {"grid": ""}).draft,
-    )
+    form = PresetForm(request.POST)
+    draft = _judged(request, request.POST.dict() | {"grid": ""}).draft
 
     def save(typed: dict[str, Any]) -> Preset:
         if not draft:
