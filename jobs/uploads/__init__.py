@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from jobs.models import EnvironmentVersion, ScriptVersion
     from jobs.planning.spec import JobSpec
 
+__all__ = ["Advice", "warnings_for"]
+
 
 def warnings_for(
     version: "ScriptVersion", spec: "JobSpec", environment: "EnvironmentVersion | None"

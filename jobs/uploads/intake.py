@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ class Upload:
 
     @classmethod
     def pasted(cls, text: str, name: str = "train.py") -> Self:
-        return cls(name, io.BytesIO(_declaring_utf8(unix_lines(text)).encode(errors="replace")))
+        code = _declaring_utf8(textwrap.dedent(unix_lines(text)))
+        return cls(name, io.BytesIO(code.encode(errors="replace")))
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def save_text(project: Project, name: str, text: str) -> None:
         raise refusal(f"A project cannot hold a file called {shown(name)}.")
     path, text = "/".join(parts), text.replace("\r\n", "\n")
     if path.endswith(".py"):
-        text = _declaring_utf8(unix_lines(text))
+        text = syntax.with_plain_spaces(_declaring_utf8(unix_lines(text)))
     elif path in project.files and b"\r\n" in project.read(path):
         text = text.replace("\n", "\r\n")
     project.write(path, text)
@@ -139,9 +141,10 @@ def _tidy_code(path: str, project: Project) -> None:
     data = project.read(path)
     text = converted = _python_text(data) if path.endswith(".py") else decode(data)
     if path.endswith(".py") and len(text) <= LARGEST_SOURCE:
+        text = syntax.with_plain_spaces(text)
         converted = notebooks.plain_python(text)
     if text.encode() != data:
-        project.note(f"{path} was saved as UTF-8 with Unix line ends.")
+        project.note(f"{path} was saved as UTF-8, with plain spaces and Unix line ends.")
     if converted != text:
         project.note(f"The notebook commands in {path} were converted to plain Python.")
     if converted.encode() != data:

@@ -64,7 +64,7 @@ def _with_preamble(script: str) -> str:
 
 
 def _cell(source: str) -> str:
-    source = textwrap.dedent(source).lstrip("\n") + "\n"
+    source = textwrap.dedent(syntax.with_plain_spaces(source)).lstrip("\n") + "\n"
     if source.startswith("%%"):
         first, _, body = source.partition("\n")
         return _cell_magic(first, body)

@@ -5,6 +5,7 @@ portal's file system, so none can escape, and a refusal or a crash leaves nothin
 """
 
 import io
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -125,11 +126,19 @@ class Project:
     def unwrap(self) -> None:
         """People archive the project's folder as often as its contents."""
         tops = {path.partition("/")[0] for path in (*self.files, *self.folders)}
-        if len(tops) == 1 and tops <= self.folders:
+        if len(tops) == 1 and tops <= self.folders and not self._is_imported(min(tops)):
             self.wrapper = tops.pop()
             start = len(self.wrapper) + 1
             self.files = {path[start:]: file for path, file in self.files.items()}
             self.folders = {path[start:] for path in self.folders} - {""}
+
+    def _is_imported(self, folder: str) -> bool:
+        """A package whose files import it by name must keep that name."""
+        inner = {f"{folder}/{folder}", f"{folder}/{folder}.py"} & {*self.files, *self.folders}
+        if inner or f"{folder}/__init__.py" not in self.files:
+            return False
+        importing = re.compile(rf"(?m)^(from|import) {re.escape(folder)}\b".encode())
+        return any(importing.search(self.read(path)) for path in self.files if path.endswith(".py"))
 
     def _admit(self, name: str) -> str | None:
         parts = parts_of(name)

@@ -18,6 +18,8 @@ TOKEN = re.compile(
     | \\\n | [][(){}\n]""",
     re.VERBOSE | re.DOTALL,
 )
+ODD_SPACES = {**dict.fromkeys("\xa0\u202f\u3000", " "), **dict.fromkeys("\u200b\ufeff", "")}
+ODD_SPACE = f"[{''.join(ODD_SPACES)}]"
 # IPython's own lines, in which quotes and brackets need not match.
 ESCAPE = re.compile(r"[ \t]*(?:[\w, ]{1,200}=[ \t]*)?[!%](?:\\\n|[^\n])*\n?")
 NEWER = re.compile(
@@ -58,6 +60,14 @@ def parses(text: str) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
+
+
+def with_plain_spaces(text: str) -> str:
+    """Code copied from a web page has no-break spaces, which Python allows only in strings."""
+    if not re.search(ODD_SPACE, text):
+        return text
+    spaced = re.compile(f"{ODD_SPACE} | {TOKEN.pattern}", TOKEN.flags)
+    return spaced.sub(lambda match: ODD_SPACES.get(match[0], match[0]), text)
 
 
 def parse(text: str) -> tuple[ast.Module, list[Fault]]:

@@ -6,6 +6,7 @@ import socket
 import socketserver
 import subprocess
 import sys
+import textwrap
 import threading
 from contextlib import contextmanager, suppress
 
@@ -77,7 +78,8 @@ def test_a_folder_is_submitted_followed_inspected_and_downloaded(muster, project
 
     assert muster("logs", job["id"], "worker-0")[:2] == (0, line)
     assert muster("logs", job["id"])[1] == f"worker-0 | {line}worker-1 | {line}"
-    assert json.loads(muster("logs", "-f", "--json", job["id"], "worker-1")[1].splitlines()[0])
+    events = muster("logs", "-f", "--json", job["id"], "worker-1")[1].splitlines()
+    assert "".join(json.loads(event)["text"] for event in events) == line
     assert "succeeded" in muster("status", job["id"])[1]
     assert json.loads(muster("status", "--json")[1])["items"][0]["id"] == job["id"]
 
@@ -108,6 +110,9 @@ def test_a_dry_run_shows_the_plan_and_stores_nothing(muster, portal, project):
     )
     assert code == 0, err
     assert all(words in out for words in ("6 GPU-hours", "ps-0", "#SBATCH --nodes=3"))
+    example = portal.get("/scripts").json()["items"][0]
+    out = muster("submit", "--script", example["id"], *PLAIN, "--dry-run", "--json")[1]
+    assert json.loads(out)["spec"]["mode"] == example["suggested_mode"] == "parameter-server"
     code, out, err = muster("submit", ".", *PLAIN, "--dry-run", "--nodes", 0, "--json")
     assert (code, json.loads(out)["errors"][0]["field"]) == (1, "nodes")
     assert stored() == before
@@ -134,11 +139,12 @@ def test_lost_answers_make_one_job_and_a_dropped_stream_misses_nothing(
     assert portal.get("/jobs").json()["count"] == before + 1
 
 
-def test_following_a_job_that_is_cancelled_exits_1_and_never_loads_django(muster, portal):
+def test_following_a_job_that_is_cancelled_exits_1_and_never_loads_django(muster, portal, tmp_path):
+    (tmp_path / "waits.py").write_text(textwrap.dedent(WAITS))
     program = (
         "import sys, portal.cli; code = portal.cli.main(); print('django' in sys.modules, code)"
     )
-    words = ["submit", "--script", str(portal.upload(WAITS)), *PLAIN, "--follow"]
+    words = ["submit", ".", *PLAIN, "--follow"]
     env = {**portal.env, "MUSTER_TOKEN": portal.token}
     with subprocess.Popen(
         [sys.executable, "-c", program, *words], env=env, stdout=subprocess.PIPE, text=True

@@ -132,6 +132,18 @@ def test_grid_engine_is_read_as_the_site_counts_and_never_guessed_in_silence():
     assert "check the number" in read_batch_file("#$ -pe smp 4 -l gpu=1").notes[0]
 
 
+def test_a_condition_that_only_sets_up_is_part_of_the_environment():
+    block = 'if [ -f ~/c.sh ] && [ -z "$A" ]; then\n. ~/c.sh\nelse\nexport A=1\nfi'
+    imported = read_batch_file(f"#SBATCH -N1\n{block}\nif true; then rm x; fi\npython a.py")
+    assert imported.setup == block
+    assert texts(imported.not_understood) == ["if true", "then rm x", "fi"]
+
+
+def test_a_misspelled_directive_is_listed():
+    imported = read_batch_file("#SBATCH -N1\n#SBATCH time=5\n# SBATCH --gpus=1\n# a comment")
+    assert texts(imported.not_understood) == ["#SBATCH time=5", "# SBATCH --gpus=1"]
+
+
 def test_a_loop_is_listed_and_its_script_is_still_found():
     imported = read_batch_file("#PBS -N a\nfor n in 1 2; do\n  python a.py $n\ndone\nmodule list")
     assert imported.script == "a.py"

@@ -70,6 +70,11 @@ def test_a_script_is_the_same_however_it_was_saved(data):
     assert tree(data, "train.py") == {"train.py": CODE.encode()}
 
 
+def test_no_break_spaces_from_a_web_page_are_kept_only_in_strings():
+    code = "if\xa0x:\n\xa0\xa0print('1\xa0kg')\u200b\n"
+    assert tree(code.encode(), "a.py") == {"a.py": "if x:\n  print('1\xa0kg')\n".encode()}
+
+
 @pytest.mark.parametrize("name", ["train.py.txt", "train.PY", "train", "C:\\Users\\me\\train.py"])
 def test_a_lone_script_survives_what_was_done_to_its_name(name):
     assert list(tree(CODE.encode(), name)) == ["train.py"]
@@ -92,6 +97,11 @@ ARCHIVES = {
 @pytest.mark.parametrize("maker", ARCHIVES)
 def test_an_archive_is_the_same_whoever_made_it_and_its_data_is_untouched(maker):
     assert tree(ARCHIVES[maker]) == CLEAN
+
+
+def test_a_package_that_imports_itself_by_name_keeps_its_folder():
+    files = {"nets/__init__.py": b"", "nets/train.py": b"from nets import layers"}
+    assert tree(zipped(files)) == files
 
 
 def test_links_inside_the_project_become_copies():

@@ -16,6 +16,7 @@ from jobs.uploads.text import unix_lines
 
 LONGEST = 100_000
 DIRECTIVE = re.compile(rf"(#SBATCH|#PBS|#\$)\s*(?:[-{DASHES}]|hetjob|packjob)")
+MISSPELLED = re.compile(rf"#(?:SBATCH|PBS|\$)\s+\S|#\s*(?i:sbatch|pbs)\s+[-{DASHES}]")
 SCHEDULER_OF = {"#SBATCH": "slurm", "#PBS": "torque", "#$": "sge"}
 
 
@@ -68,7 +69,9 @@ def _directives_among(lines: list[Line], reader: Reader) -> list[Line]:
         match = DIRECTIVE.match(line.text)
         if match and match[0].endswith("job"):
             ignored = "Muster asks for every node alike, so only the first part was read."
-        if not match:
+        if not match and MISSPELLED.match(line.text):
+            reader.imported.unread(line, "As it is written, a scheduler would not read this.")
+        elif not match:
             # Only Grid Engine reads on past the first command.
             if line.text[:1] not in ("", "#") and reader.prefix != "#$":
                 ignored = "The scheduler ignores a directive that comes after a command."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 
 from jobs.planning.values import split_arguments
 from jobs.uploads.batch.directives import without_comment
@@ -45,14 +46,21 @@ class Commands:
         runs = [line for line, _ in commands if _script_in(self._words(line.text))]
         main = max(reversed(runs), key=_likelihood, default=None)
         over = False
-        for line, nested in commands:
-            if line is main:
-                over = True
-                self._run(line)
-            elif nested:
-                self.imported.unread(line, "Conditions, loops and functions are not imported.")
-            else:
-                self._other(line, over)
+        for block, group in groupby(commands, key=lambda command: command[1]):
+            pieces = [line for line, _ in group]
+            if block and not over and main not in pieces and _only_sets_up(pieces):
+                self.setup += [
+                    line.text for line in lines[pieces[0].number - 1 : pieces[-1].number]
+                ]
+                continue
+            for line in pieces:
+                if line is main:
+                    over = True
+                    self._run(line)
+                elif block:
+                    self.imported.unread(line, "Conditions, loops and functions are not imported.")
+                else:
+                    self._other(line, over)
         self.imported.setup = "\n".join(self.setup)
 
     def _other(self, line: Line, over: bool) -> None:
@@ -63,6 +71,10 @@ class Commands:
         elif ENVIRONMENT.match(line.text) and not _script_in(self._words(line.text)):
             self.setup.append(line.text)
             self._remember(line.text)
+            if re.match(r"(source|\.) +[\w.][\w.-]*/", line.text):
+                self.imported.notes.append(
+                    f"Line {line.number} has a relative path. Give it in full."
+                )
         elif line.text.startswith("cd "):
             self.imported.unread(line, PLACE)
         else:
@@ -135,6 +147,14 @@ def _script_in(words: list[str]) -> tuple[int, int] | None:
     return (script, script) if "".join(words[script : script + 1]).endswith(".py") else None
 
 
+def _only_sets_up(block: list[Line]) -> bool:
+    """As the `if` that `conda init` writes does."""
+    texts = [re.sub(r"^(then|else)\b\s*", "", line.text) for line in block]
+    known = re.compile(r"$|(if|elif|fi|endif|eval)\b|\[")
+    whole = texts[0].startswith("if") and texts[-1] in ("fi", "endif")
+    return whole and all(known.match(text) or ENVIRONMENT.match(text) for text in texts)
+
+
 def _likelihood(line: Line) -> tuple[bool, bool]:
     return line.text.startswith(STARTERS), bool(re.search(r"(train|main)[\w-]*\.py", line.text))
 
@@ -146,20 +166,21 @@ def _without_redirection(text: str) -> tuple[str, str]:
     return text, ""
 
 
-def _commands(lines: Sequence[Line]) -> Iterator[tuple[Line, bool]]:
-    """Each simple command, and whether it is part of a condition, loop or here-document."""
-    depth, document_end = 0, ""
+def _commands(lines: Sequence[Line]) -> Iterator[tuple[Line, int]]:
+    """Each simple command, with the first line of the block that holds it, or 0 if none does."""
+    depth, block, document_end = 0, 0, ""
     for line in _joined(lines):
         if document_end:
             document_end = "" if line.text == document_end else document_end
-            yield line, True
+            yield line, line.number
             continue
         text = without_comment(line.text)
         if opened := re.search(r"(?<!<)<<-?\s*['\"]?(\w+)", text):
             document_end = opened[1]
         for piece in _pieces(text):
+            block = block if depth else line.number
             depth += bool(OPENS.match(piece))
-            yield Line(line.number, piece), depth > 0
+            yield Line(line.number, piece), block if depth else 0
             depth = max(depth - bool(CLOSES.match(piece)), 0)
 
 

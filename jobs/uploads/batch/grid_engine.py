@@ -8,8 +8,8 @@ from jobs.schedulers.sge.options import GridEngineOptions
 from jobs.uploads.batch.directives import Reader, clock_minutes, count
 from jobs.uploads.batch.imported import LOGS, MAIL, PLACE, RERUN, SWEEP, Imported, Line
 
-MEMORY_A_SLOT = ("h_data", "h_vmem", "mem_free", "m_mem_free", "mem", "rmem", "tmem", "h_rss")
-MEMORY_A_SLOT += ("virtual_free", "vf", "mem_per_core", "ram_free", "mfree")
+MEMORY_A_SLOT = {"h_data", "h_vmem", "mem_free", "m_mem_free", "mem", "rmem", "tmem", "h_rss"}
+MEMORY_A_SLOT |= {"virtual_free", "vf", "mem_per_core", "ram_free", "mfree"}
 GPU_COUNTS = ("gpu", "gpus", "ngpus", "cuda", "gpu_card", "num_gpus")
 ONE_HOST = re.compile(r"smp|shared|thread|openmp|^omp|serial|^local", re.IGNORECASE)
 YES = ("", "true", "1")

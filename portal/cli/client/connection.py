@@ -35,7 +35,7 @@ class Refused(Failure):
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """A redirect would carry the token to another address, and turn a POST into a GET."""
 
-    def redirect_request(self, *_: Any) -> None:  # type: ignore[override]
+    def redirect_request(self, *_: Any) -> None:
         return None
 
 
@@ -121,6 +121,8 @@ class Portal:
     def _refusal(self, error: urllib.error.HTTPError) -> Failure:
         if error.code == 401:
             return Failure("The portal does not accept MUSTER_TOKEN. It may have been revoked.")
+        if error.code == 429:
+            return Unreachable("The portal is getting too many requests from you. Wait a little.")
         try:
             return Refused(error.code, json.load(error)["errors"])
         except (*DROPS, ValueError, LookupError, TypeError):

@@ -35,7 +35,7 @@ def cancel(portal: Portal, options: argparse.Namespace) -> int:
     return 0
 
 
-def _show_list(listing: dict[str, Any]) -> None:
+def _show_list(listing: dict[str, Any], /) -> None:
     columns = ("id", "state", "owner", "cluster", "name")
     rows = ([job[column] for column in columns] for job in listing["items"])
     print_table([column.upper() for column in columns], rows)
@@ -43,7 +43,7 @@ def _show_list(listing: dict[str, Any]) -> None:
         say(f"There are {more:,} more. --limit shows them.")
 
 
-def _show_job(job: dict[str, Any]) -> None:
+def _show_job(job: dict[str, Any], /) -> None:
     print(outcome_of(job), *(f"Warning: {warning}" for warning in job["warnings"]), "", sep="\n")
     tasks = ((task["name"], task["host"], task["gpus"], task["exit_code"]) for task in job["tasks"])
     print_table(["TASK", "HOST", "GPUS", "EXIT"], tasks)
