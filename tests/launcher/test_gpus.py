@@ -24,7 +24,7 @@ def four_gpus(tmp_path):
         esac
     """)
     (tmp_path / "nvidia-smi").chmod(0o755)
-    return {"runtime": runtime(setup=f"PATH={tmp_path}:$PATH"), "startup_seconds": 4}
+    return {"runtime": runtime(setup=f"PATH={tmp_path}:$PATH"), "startup_seconds": 2}
 
 
 def seen(job):

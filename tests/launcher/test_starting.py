@@ -90,13 +90,13 @@ def test_a_set_up_that_hangs_is_given_up_on(attempt):
 
 
 def test_a_node_that_never_starts_is_named(attempt):
-    verdict = attempt("", {"startup_seconds": 3}, **PAIR).start(nodes=[0]).finish()
+    verdict = attempt("", {"startup_seconds": 1}, **PAIR).start(nodes=[0]).finish()
     assert (verdict["reason"], verdict["node"]) == ("startup", 1)
-    assert verdict["message"] == "After 3 s the job was still waiting for node 1 (never started)."
+    assert verdict["message"] == "After 1 s the job was still waiting for node 1 (never started)."
 
 
 def test_a_node_that_cannot_be_reached_is_named(attempt):
-    job = attempt("", {"startup_seconds": 3}, **PAIR)
+    job = attempt("", {"startup_seconds": 1}, **PAIR)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         link = "{}:{}".format(*closed.getsockname())

@@ -49,7 +49,7 @@ watch_setup() {
     while sleep 1 && ! has_status "node-$node"; do
         has_status verdict && sleep 1 && kill_tree "$supervisor" && return
         # A little late, so that a supervisor can first name every node that it waits for.
-        ((++waited > limit + 1)) && fail_setup "It had not finished after $limit s."
+        ((++waited > limit + 10)) && fail_setup "It had not finished after $limit s."
     done
 } >/dev/null 2>&1
 
