@@ -33,6 +33,7 @@ def set_clusters(lab: Lab, names: Collection[str], by: User) -> None:
         raise invalid("clusters", f"Jobs of {lab} wait for {job.cluster}. Cancel them first.")
     if set(clusters) != set(lab.clusters.all()):
         lab.limits.filter(cluster__in=dropped).delete()
+        lab.cluster_pauses.filter(cluster__in=dropped).delete()
         lab.clusters.set(clusters)
         listed = ", ".join(map(str, clusters)) or "none"
         audit.record(by, "lab.clusters", f"Set the clusters of {lab} to {listed}.", lab)

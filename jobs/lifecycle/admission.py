@@ -1,7 +1,5 @@
 """Letting a lab's waiting jobs go, as far as its quotas allow."""
 
-from collections import defaultdict
-
 from django.db import transaction
 from django.db.models import F
 
@@ -28,12 +26,10 @@ def admit(lab_id: int) -> None:
 
 
 def _explain(changed: list[Waiter]) -> None:
-    alike = defaultdict(list)
+    rows = [Job(pk=waiter.id, waiting_for=waiter.sentence) for waiter in changed]
+    Job.objects.filter(state=State.WAITING).bulk_update(rows, ["waiting_for"], batch_size=200)
     for waiter in changed:
-        alike[waiter.sentence].append(waiter.id)
         wakeups.publish_on_commit(wakeups.job_topic(waiter.id))
-    for sentence, ids in alike.items():
-        Job.objects.filter(pk__in=ids, state=State.WAITING).update(waiting_for=sentence)
     # One notice a member, however many of their jobs a lowered limit has stranded.
     for waiter in {job.owner_id: job for job in reversed(changed) if job.never_fits}.values():
         notices.needs_attention(Job.objects.get(pk=waiter.id), waiter.sentence)

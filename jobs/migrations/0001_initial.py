@@ -715,6 +715,34 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="ClusterPause",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("notice", models.CharField(max_length=500)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="jobs.cluster",
+                    ),
+                ),
+                (
+                    "lab",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cluster_pauses",
+                        to="jobs.lab",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Boost",
             fields=[
                 (
@@ -1350,6 +1378,10 @@ class Migration(migrations.Migration):
                 fields=("lab", "day", "user", "cluster"), name="one_daily_use"
             ),
         ),
+        migrations.AddConstraint(
+            model_name="clusterpause",
+            constraint=models.UniqueConstraint(fields=("lab", "cluster"), name="one_pause"),
+        ),
         migrations.AddIndex(
             model_name="auditentry",
             index=models.Index(fields=["lab", "-id"], name="audit_by_lab"),
@@ -1411,6 +1443,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="job",
             index=models.Index(fields=["lab", "-id"], name="job_by_lab"),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(fields=["lab", "state"], name="job_by_lab_and_state"),
         ),
         migrations.AddIndex(
             model_name="job",

@@ -6,7 +6,7 @@ from jobs.models.environments import Environment, EnvironmentVersion
 from jobs.models.jobs import Event, Job, Preset, Sweep
 from jobs.models.labs import Invitation, Lab, Membership, Period, User
 from jobs.models.ledger import DailyUse, LedgerLine, Reservation
-from jobs.models.limits import Boost, Limit, QuotaRequest
+from jobs.models.limits import Boost, ClusterPause, Limit, QuotaRequest
 from jobs.models.notices import Notice, NoticeChoice, Topic
 from jobs.models.scripts import Script, ScriptVersion
 from jobs.models.states import ACTIVE, FINAL, Reason, State
@@ -20,6 +20,7 @@ __all__ = [
     "Boost",
     "Chore",
     "Cluster",
+    "ClusterPause",
     "Condition",
     "DailyUse",
     "Environment",

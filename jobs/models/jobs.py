@@ -122,6 +122,7 @@ class Job(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["lab", "-id"], name="job_by_lab"),
+            models.Index(fields=["lab", "state"], name="job_by_lab_and_state"),
             models.Index(fields=["owner", "-id"], name="job_by_owner"),
             models.Index(fields=["owner", "-ended"], name="job_by_ending"),
         ]

@@ -79,3 +79,17 @@ class QuotaRequest(Extra):
 
     def __str__(self) -> str:
         return f"A request from {self.user}"
+
+
+class ClusterPause(models.Model):
+    """A lab's own pause of a cluster. A site admin's, for every lab, is on the cluster."""
+
+    lab = models.ForeignKey(Lab, models.CASCADE, related_name="cluster_pauses")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    notice = models.CharField(max_length=500)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["lab", "cluster"], name="one_pause")]
+
+    def __str__(self) -> str:
+        return f"{self.cluster} for {self.lab}"

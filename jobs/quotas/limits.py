@@ -96,7 +96,7 @@ def proposed(lab: Lab, spec: LimitSpec) -> Limit:
         lab=lab,
         scope=Limit.Scope.MEMBER if spec.member else scope,
         user=member_named(lab, spec.member) if spec.member else None,
-        cluster=_cluster_named(lab, spec.cluster) if spec.cluster else None,
+        cluster=cluster_named(lab, spec.cluster) if spec.cluster else None,
         **spec.model_dump(include=set(AMOUNTS)),
     )
 
@@ -118,7 +118,7 @@ def _describe(limit: Limit) -> str:
     return ", ".join(wording.amount(*pair) for pair in amounts if pair[1] is not None) or "none"
 
 
-def _cluster_named(lab: Lab, name: str) -> Cluster:
+def cluster_named(lab: Lab, name: str) -> Cluster:
     if cluster := lab.clusters.filter(name=name).first():
         return cluster
     raise invalid("cluster", f"{lab} does not use a cluster named {name}.")

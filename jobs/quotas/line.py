@@ -92,7 +92,7 @@ class Line:
         self.lab = standing.lab
         self.starting: list[Waiter] = []
         self.waiting: list[Waiter] = []
-        self._paused = {cluster.pk: cluster for cluster in Cluster.objects.filter(paused=True)}
+        self._paused = _paused_clusters(self.lab)
         self._holding = {held.job for held in standing.held if not held.freed}
         self._in_sweep = Counter(held.sweep for held in standing.held if not held.freed)
         # What jobs further ahead are waiting for.
@@ -131,8 +131,8 @@ class Line:
             return job.hold
         if self.lab.paused:
             return f"Waiting: lab {self.lab} is paused. {wording.sentence(self.lab.notice)}".strip()
-        if cluster := self._paused.get(job.cluster_id):
-            return f"Waiting: {cluster} is paused. {wording.sentence(cluster.notice)}".strip()
+        if job.cluster_id in self._paused:
+            return self._paused[job.cluster_id]
         if problem := next(too_big(self.standing, job, f"{job.owner__username}'s"), None):
             job.never_fits = True
             return f"Waiting for a higher limit. {problem.message}"
@@ -200,10 +200,20 @@ class Line:
             quota.hours_reserved += job.gpu_hours
 
     def passes(self) -> dict[int, int]:
-        """How many of the starting jobs pass each member's first job in line, by its id."""
-        firsts = {job.owner_id: job for job in reversed(self.waiting) if job.place}
+        """How many of the starting jobs pass each member's first job under a limit, by its id."""
+        placed = [job for job in reversed(self.waiting) if job.place]
+        firsts = {(job.owner_id, job.cluster_id, job.lacks): job for job in placed}
         counts = {job.id: sum(map(job.is_passed_by, self.starting)) for job in firsts.values()}
         return {job_id: count for job_id, count in counts.items() if count}
+
+
+def _paused_clusters(lab: Lab) -> dict[int, str]:
+    by_the_lab = lab.cluster_pauses.values_list("cluster", "cluster__name", "notice")
+    by_the_site = Cluster.objects.filter(paused=True).order_by().values_list("pk", "name", "notice")
+    return {
+        cluster_id: f"Waiting: {name} is paused. {wording.sentence(notice)}".strip()
+        for cluster_id, name, notice in sorted(by_the_lab.union(by_the_site))
+    }
 
 
 def _precedence(job: Waiter) -> tuple[int, float]:

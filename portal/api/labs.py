@@ -31,6 +31,11 @@ class LabOut(Schema):
     count_outside_jobs: bool
     paused: bool
     notice: str
+    paused_clusters: dict[str, str] = Field(description="The lab's own pauses, with their notices.")
+
+    @staticmethod
+    def resolve_paused_clusters(lab: Lab) -> dict[str, str]:
+        return {pause.cluster.name: pause.notice for pause in lab.cluster_pauses.all()}
 
     @staticmethod
     def resolve_clusters(lab: Lab) -> list[str]:
@@ -51,6 +56,7 @@ class LabChanges(BaseModel):
     count_outside_jobs: bool | None = None
     paused: bool | None = None
     notice: Remark = Field("", description="Why it is paused. Send it together with `paused`.")
+    only_cluster: Name | None = Field(None, description="Pause only the jobs for this cluster.")
     clusters: Clusters | None = Field(None, description="Only a site admin may change these.")
 
 
@@ -67,7 +73,8 @@ class InvitationOut(Schema):
 
 @router.get("/labs", response={200: Listing[LabOut], REFUSALS: Errors})
 def list_labs(request: Request, page: Query[Page]) -> dict[str, Any]:
-    return page.of(access.labs_visible_to(request.user).prefetch_related("clusters"))
+    labs = access.labs_visible_to(request.user)
+    return page.of(labs.prefetch_related("clusters", "cluster_pauses__cluster"))
 
 
 @router.post("/labs", response={201: LabOut, REFUSALS: Errors})
@@ -86,7 +93,7 @@ def change_lab(request: Request, name: str, changes: LabChanges) -> Lab:
     with transaction.atomic():
         set_rules(lab, changes.period, changes.count_outside_jobs, user)
         if changes.paused is not None:
-            steering.set_pause(lab, changes.paused, changes.notice, user)
+            steering.set_labs_pause(lab, changes.only_cluster, changes.paused, changes.notice, user)
         if changes.clusters is not None:
             founding.set_clusters(lab, changes.clusters, user)
     return access.lab_to_see(user, name)

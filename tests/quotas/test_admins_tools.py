@@ -117,6 +117,22 @@ def test_a_pause_holds_new_jobs_and_shows_its_notice(life, cast, path):
     assert life.states(before, job) == ["submitting"] * 2
 
 
+def test_a_labs_admin_pauses_a_cluster_for_that_lab_alone(life, cast):
+    def pause(**changes):
+        body = {"only_cluster": "falcon", **changes}
+        return cast.api(cast.alice).patch(LAB, body, "application/json")
+
+    assert pause(paused=True).status_code == 422
+    assert pause(paused=True, notice="New keys").json()["paused_clusters"] == {"falcon": "New keys"}
+    job = life.submit()
+    assert job.summary == "Waiting: falcon is paused. New keys."
+    assert "For vision, falcon is paused" in cast.browser(cast.bob).get("/notices/").text
+    assert "is paused" not in cast.browser(cast.dave).get("/notices/").text
+    pause(paused=False)
+    life.admit()
+    assert life.states(job) == ["submitting"]
+
+
 def test_only_a_site_admin_creates_a_lab_or_gives_it_clusters(cast):
     new = {"name": "robots", "clusters": ["falcon"]}
     assert cast.browser(cast.alice).post("/labs/", new).status_code == 403

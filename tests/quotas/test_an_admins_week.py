@@ -4,12 +4,31 @@ import csv
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from aiosmtpd.controller import Controller
 from playwright.sync_api import expect
 
 from tests.harness.api import WAITS
 from tests.harness.browser import assert_accessible
+from tests.harness.machine import free_port, wait_for
 
 pytestmark = pytest.mark.slow
+
+
+class Mailbox(list):
+    async def handle_DATA(self, server, session, envelope):
+        self.append(envelope)
+        return "250 OK"
+
+    def has(self, address, words):
+        return any(mail.rcpt_tos == [address] and words in mail.content for mail in self)
+
+
+@pytest.fixture
+def mail_server():
+    server = Controller(Mailbox(), "127.0.0.1", free_port(), ready_timeout=60)
+    server.start()
+    yield server
+    server.stop()
 
 
 class Admin:
@@ -36,8 +55,11 @@ class Admin:
         self.send(button, {"Reason": reason})
 
 
-def test_an_admin_runs_the_lab_for_a_week_without_a_terminal(new_portal, slurm, new_page):
-    portal = new_portal(slurm)
+def test_an_admin_runs_the_lab_for_a_week_without_a_terminal(
+    new_portal, slurm, new_page, mail_server
+):
+    mail_url = f"smtp://127.0.0.1:{mail_server.port}"
+    portal = new_portal(slurm, variables={"MUSTER_MAIL_URL": mail_url})
     portal.apply(labs={"vision": {"admins": ["carol"]}})
     admin = Admin(new_page(), portal)
     portal.sign_in(admin.page, "carol")
@@ -56,6 +78,7 @@ def test_an_admin_runs_the_lab_for_a_week_without_a_terminal(new_portal, slurm, 
     portal.wait_until(third, "running")
     admin.act_on(first, "Cancel", "Cancel the job", "Its GPUs are idle")
     assert portal.wait_until_settled(first).summary == "Cancelled: Its GPUs are idle."
+    wait_for(lambda: mail_server.handler.has("bob@example.edu", b"Its GPUs are idle"), what="mail")
     refund_and_export(admin, first)
 
     admin.open("Audit")
@@ -126,7 +149,7 @@ def refund_and_export(admin, job):
 
 def pause_for_maintenance(admin, portal):
     admin.open("Settings")
-    admin.send("Pause the lab", {"Notice": "New drivers until noon"})
+    admin.send("Pause", {"Notice": "New drivers until noon"})
     expect(admin.page.get_by_role("banner")).to_contain_text("New drivers until noon.")
     job = portal.submit()
     assert "vision is paused" in job.summary

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from jobs.planning.values import format_minutes, parse_minutes
+from portal.pages.new_job.fields import Typed
 
 
 class Whole(forms.IntegerField):
@@ -20,18 +21,9 @@ class Hours(forms.FloatField):
         return f"{value:.12g}" if isinstance(value, float) else value
 
 
-class Walltime(forms.CharField):
+class Walltime(Typed):
     def __init__(self, label: str) -> None:
-        super().__init__(label=label, help_text="Such as 90m, 12h or 2 days.", required=False)
-
-    def clean(self, value: Any) -> int | None:
-        try:
-            return parse_minutes(text) if (text := super().clean(value)) else None
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
-
-    def prepare_value(self, value: Any) -> Any:
-        return format_minutes(value) if isinstance(value, int) else value
+        super().__init__(label, parse_minutes, format_minutes, "Such as 90m, 12h or 2 days.")
 
 
 class Remark(forms.CharField):

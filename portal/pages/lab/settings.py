@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from jobs import access
 from jobs.labs import founding, steering
-from jobs.models import Cluster, Lab, Period
+from jobs.models import Lab, Period
 from jobs.quotas.limits import set_rules
 from portal.forms import Form
 from portal.pages.lab.fields import Remark
@@ -36,6 +36,10 @@ class PauseForm(Form):
     notice = Remark("Notice", "Everyone affected sees this on every page, until the pause ends.")
 
 
+class LabPauseForm(PauseForm):
+    cluster = forms.CharField(label="What to pause", required=False, widget=forms.Select)
+
+
 def settings(request: Request, name: str) -> HttpResponse:
     return _settings(request, access.lab_to_manage(request.user, name))
 
@@ -43,10 +47,15 @@ def settings(request: Request, name: str) -> HttpResponse:
 def _settings(request: Request, lab: Lab, **given: Form) -> HttpResponse:
     blank = {
         "rules_form": RulesForm(initial=forms.model_to_dict(lab, RulesForm.base_fields)),
-        "pause_form": PauseForm(initial={"notice": lab.notice}),
+        "pause_form": LabPauseForm(),
         "clusters_form": ClustersForm(initial={"clusters": [c.name for c in lab.clusters.all()]}),
     }
-    return render_tab(request, lab, "settings", **blank | given)
+    shown = blank | given
+    parts = [(each.name, f"Its jobs for {each}") for each in lab.clusters.all()]
+    shown["pause_form"].fields["cluster"].widget.choices = [("", "The whole lab"), *parts]
+    pauses = [("", lab.notice)] if lab.paused else []
+    pauses += lab.cluster_pauses.order_by("pk").values_list("cluster__name", "notice")
+    return render_tab(request, lab, "settings", pauses=pauses, **shown)
 
 
 @require_POST
@@ -67,8 +76,8 @@ def clusters(request: Request, name: str) -> HttpResponse:
 
 @require_POST
 def pause_lab(request: Request, name: str) -> HttpResponse:
-    lab, form = access.lab_to_manage(request.user, name), PauseForm(request.POST)
-    if _pause(request, lab, form):
+    lab, form = access.lab_to_manage(request.user, name), LabPauseForm(request.POST)
+    if form.carry_out(lambda typed: steering.set_labs_pause(lab, **typed, by=request.user)):
         return redirect("lab_settings", name)
     return _settings(request, lab, pause_form=form)
 
@@ -76,13 +85,9 @@ def pause_lab(request: Request, name: str) -> HttpResponse:
 @require_POST
 def pause_cluster(request: Request, name: str) -> HttpResponse:
     cluster, form = access.cluster_to_manage(request.user, name), PauseForm(request.POST)
-    if not _pause(request, cluster, form):
+    if not form.carry_out(lambda typed: steering.set_pause(cluster, **typed, by=request.user)):
         messages.error(request, " ".join(map(str, form["notice"].errors)))
     return redirect(cluster)
-
-
-def _pause(request: Request, place: Lab | Cluster, form: PauseForm) -> bool:
-    return form.carry_out(lambda typed: steering.set_pause(place, **typed, by=request.user))
 
 
 def _saved(request: Request, name: str) -> HttpResponse:
