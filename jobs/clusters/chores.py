@@ -16,7 +16,8 @@ from jobs.errors import invalid
 from jobs.models import Account, Chore, EnvironmentVersion, User
 from jobs.schedulers.replies import printable
 
-MOST_AT_ONCE = 3
+# Each holds a worker's thread and a channel for minutes.
+HEAVY, MOST_HEAVY = (Chore.Kind.CHECK, Chore.Kind.BUILD), 3
 # Centres ban an address after a few refusals, and all of the portal's users share one.
 MOST_REFUSALS, REFUSALS_COUNT_FOR = 5, timedelta(minutes=5)
 KEPT_FOR = timedelta(days=30)
@@ -57,12 +58,12 @@ def start(
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
     under_way = [chore for chore in map(revive, by.chores.filter(ended=None)) if not chore.ended]
     for chore in under_way:
-        if (chore.kind, chore.account, chore.request) == (kind, account, request) and (
-            not version or chore.version == version
-        ):
+        is_alike = chore.kind == kind and chore.account == account
+        if is_alike and (kind not in HEAVY or (chore.version, chore.request) == (version, request)):
             return chore
-    if sum(bool(chore.started) for chore in under_way) >= MOST_AT_ONCE:
-        raise invalid("", f"You have {MOST_AT_ONCE} tests or builds running. Let one end first.")
+    running = [chore for chore in under_way if chore.started and chore.kind in HEAVY]
+    if kind in HEAVY and len(running) >= MOST_HEAVY:
+        raise invalid("", f"You have {MOST_HEAVY} checks or builds running. Let one end first.")
     _require_patience(account, by)
     # A build is the record of its environment's packages.
     by.chores.filter(ended__lt=timezone.now() - KEPT_FOR).exclude(kind=Chore.Kind.BUILD).delete()

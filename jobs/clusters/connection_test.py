@@ -127,14 +127,17 @@ def _detect(chore: Chore, connection: Connection) -> Finding:
         return failed("The scheduler is not known yet.", "A site admin must run this test first.")
     found = detect.parse(connection.run(detect.COMMAND, seconds=120))
     notes = " ".join(found.notes)
-    choose = "Choose the scheduler in the cluster's settings, or test again when it is back."
     # Jobs must not run on a login node only because its scheduler is down today.
     if SCHEDULERS[found.scheduler].single_host and notes:
-        return failed(notes, choose)
+        if not chore.request["no_scheduler"]:
+            fix = "Test again when it is back. If this is one computer, tick that box below."
+            return failed(notes, fix)
+        notes = ""
     try:
         SCHEDULERS[found.scheduler](found.options)
     except ValidationError:
-        return failed(f"{found.scheduler} was found, but its settings make no sense.", choose)
+        detail = f"{found.scheduler} was found, but its settings make no sense."
+        return failed(detail, "Choose the scheduler in the cluster's settings.")
     Cluster.objects.filter(pk=cluster.pk, scheduler_key="").update(
         scheduler_key=found.scheduler,
         scheduler_options=found.options,

@@ -60,7 +60,7 @@ def run_inside(
     """Copy its output to the chore's log as it comes, and return the result that it prints."""
     said: dict[str, str] = {}
     script = _script(runtime, module, arguments)
-    with connection.stream(script, seconds, in_all=seconds) as stream:
+    with connection.stream(script, seconds, in_all=seconds, transfer=True) as stream:
         for text in _whole_lines(stream):
             said.update(OWN_LINE.findall(text))
             said.update(re.findall(r"^(muster): (.*)", text, re.MULTILINE))

@@ -72,6 +72,8 @@ class Centre(Workstation):
 
     def reset(self):
         self.demand("")
+        for name in ("sinfo", "squeue"):
+            (self.folder / "bin" / name).unlink(missing_ok=True)
         for login in USERS:
             (self.home(login) / ".ssh/authorized_keys").write_text("")
             for name in ("muster", "muster-environments"):

@@ -135,3 +135,17 @@ def test_a_scheduler_that_does_not_answer_fails_only_its_own_step(desk):
     findings = desk.do("cluster_test")
     assert findings["Scheduler"].output == "Unable to contact the controller"
     assert findings["Run folder"].state == "succeeded"
+
+
+def test_a_silent_scheduler_is_not_taken_for_none_until_an_admin_says_so(desk):
+    desk.set(scheduler_key="", scheduler_options={})
+    desk.centre.write_program("bin/sinfo", "echo slurm 22.05.8")
+    desk.install_key()
+    assert "site admin must" in desk.do("cluster_test", no_scheduler="on")["Scheduler"].fix
+
+    desk.user.is_superuser = True
+    desk.user.save()
+    assert "did not answer" in desk.do("cluster_test")["Scheduler"].detail
+    assert "This is one computer" in desk.page()
+    desk.do("cluster_test", no_scheduler="on")
+    assert desk.account.cluster.scheduler_key == "direct"

@@ -122,6 +122,7 @@ def test(request: Request, name: str) -> HttpResponse:
             environment=usable.get(request.POST.get("environment", "")),
             queue=queue if queue in queues else "",
             gpu="gpu" in request.POST,
+            no_scheduler="no_scheduler" in request.POST,
         )
     return redirect("cluster_connection", name)
 
