@@ -43,7 +43,9 @@ class Handler(ASGIHandler):
         _postponed.set(postponed)
         await super().__call__(scope, receive, send)
         for stream in postponed:
-            await self._send_until_disconnected(stream, receive, send)
+            # Only a server that is stopping cancels this, and it would log a traceback for each.
+            with suppress(asyncio.CancelledError):
+                await self._send_until_disconnected(stream, receive, send)
 
     async def send_response(self, response: HttpResponseBase, send: Any) -> None:
         if isinstance(response, Stream):

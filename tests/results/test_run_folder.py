@@ -1,11 +1,13 @@
 import io
 import json
 import os
+import subprocess
 import tarfile
 
 import pytest
 
 from jobs.remote import files
+from tests.harness.machine import OLD_PYTHON, require
 
 DEFAULTS = {"hidden": [], "offset": 0, "limit": 100, "start": 0, "end": None, "name": "top"}
 
@@ -94,3 +96,15 @@ def test_deleting_removes_links_and_leaves_what_they_point_to(run):
         assert ask(run, "delete", "")[0] == {"kind": "deleted"}
     assert not run.exists()
     assert (run.parent / "outside/secret").read_text() == "secret"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("action", ["get", "archive"])
+def test_python_3_6_without_a_locale_gives_the_same_answers(run, action):
+    require(OLD_PYTHON)
+    for path in ("output", "output/modèle 1.bin"):
+        request = json.dumps({**DEFAULTS, "folder": str(run), "action": action, "path": path})
+        command = [OLD_PYTHON, "-I", "-S", files.__file__]
+        output = subprocess.check_output(command, input=request.encode(), env={"LC_ALL": "C"})
+        header, _, body = output.partition(b"\n")
+        assert (json.loads(header), body) == ask(run, action, path)
