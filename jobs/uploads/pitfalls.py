@@ -10,20 +10,8 @@ from jobs.uploads.code import Code, Use, string_in
 from jobs.uploads.facts import Finding
 from jobs.uploads.names import shown
 from jobs.uploads.notebooks import CELL, NOT_RUN
+from jobs.uploads.tf1 import old_name
 
-# The commonest of the names that TensorFlow 2 keeps only under tf.compat.v1.
-TF1 = re.compile(
-    r"""tensorflow\.(Session|InteractiveSession|ConfigProto|GPUOptions|GraphKeys|GraphDef|app|flags
-    |logging|gfile|layers|python_io|placeholder(_with_default)?|get_variable|(variable|op)_scope
-    |(global|local|trainable)_variables(_initializer)?|initialize_all_variables|set_random_seed
-    |(get|reset)_default_graph|(get|add_to)_collection|(en|dis)able_eager_execution|py_func|log
-    |disable_v2_behavior|random_(normal|uniform|shuffle)|truncated_normal(_initializer)?|to_float
-    |assign(_add|_sub)?|parse_(single_)?example|FixedLenFeature|nn\.(rnn_cell|dynamic_rnn|xw_plus_b)
-    |summary\.(FileWriter|merge(_all)?)|train\.(Server|Saver|Supervisor|Monitored\w*Session
-    |\w+Optimizer|\w+Hook|replica_device_setter|get_(or_create_)?global_step|exponential_decay
-    |(shuffle_)?batch|string_input_producer|start_queue_runners))\b""",
-    re.VERBOSE,
-)
 GONE = re.compile(r"tensorflow\.(?:compat\.v1\.)?(contrib|estimator|examples\.tutorials)\b")
 HOST = re.compile(
     r"""(?:^|[\s,"'\[]|grpc://)
@@ -65,7 +53,7 @@ def _warning(kind: str, use: Use, message: str) -> Finding:
 
 
 def _old_tensorflow(code: Code) -> Iterator[Finding]:
-    old = [(use, f"tf.{match[1]}") for use in code.names if (match := TF1.match(use.text))]
+    old = [(use, name) for use in code.names if (name := old_name(use.text))]
     if old:
         names = list(dict.fromkeys(name for _, name in old))
         listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")

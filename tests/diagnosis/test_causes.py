@@ -55,7 +55,7 @@ tf1_api_contrib tf1-contrib tensorflow.contrib
 tf1_api_session tf1-api tf.Session()
 v1_layers_keras3 keras2-api not available with Keras 3
 v1_optimizer tf1-api AdamOptimizer
-v1_placeholder_eager tf1-api eager execution
+v1_placeholder_eager tf1-graph eager execution
 wrong_shape unknown is incompatible with the layer
 """
 ROWS = [row.split(" ", 2) for row in CAPTURED.strip().splitlines()]
@@ -103,6 +103,21 @@ WRITTEN = [
     ("gpu-not-requested", "No GPU found\n"),
     ("node-failure", "slurmstepd: error: *** JOB 7 ON n1 CANCELLED DUE TO NODE FAILURE ***\n"),
     ("preempted", "slurmstepd: error: *** JOB 7 ON n1 CANCELLED DUE TO PREEMPTION ***\n"),
+    ("tf1-api", raised("AttributeError: module 'tensorflow' has no attribute 'matrix_inverse'")),
+    (
+        "tf1-api",
+        raised("AttributeError: module 'tensorflow_core._api.v2.nn' has no attribute 'rnn_cell'"),
+    ),
+    (
+        "tf1-api",
+        raised("AttributeError: module 'tensorboard.summary._tf.summary' has no attribute 'merge'"),
+    ),
+    ("tf1-api", raised("ImportError: cannot import name 'flags' from 'tensorflow' (/venv/a.py)")),
+    ("keras2-api", raised("ModuleNotFoundError: No module named 'keras.engine'")),
+    (
+        "gpu-not-requested",
+        raised("IndexError: list index out of range", code="set_memory_growth(d[0])"),
+    ),
     # Near misses
     ("unknown", raised("IndexError: list index out of range", code="label = names[7]")),
     ("unknown", raised("KeyError: 'evaluator'", code="settings['evaluator']")),

@@ -4,6 +4,7 @@ from jobs.diagnosis.rules.rule import Rule
 
 GRPC = "Could not start gRPC server"
 TAKEN = "Address already in use"
+PER_REPLICA = (r"unsupported type \(<class '[\w.]*PerReplica'>\)", r"convert a value \(PerReplica")
 LEGACY_KERAS = (
     "Install tf-keras in the environment and turn on legacy Keras, or write a custom training loop."
 )
@@ -16,7 +17,7 @@ OWN_CLUSTER = (
 RULES = (
     Rule(
         "keras3-multi-worker",
-        [r"unsupported type \(<class '[\w.]*PerReplica'>\)", r"convert a value \(PerReplica"],
+        PER_REPLICA,
         "Keras 3's fit does not work with MultiWorkerMirroredStrategy on several workers.",
         LEGACY_KERAS,
         {"legacy_keras": True},
@@ -32,7 +33,7 @@ RULES = (
     ),
     Rule(
         "per-replica-value",
-        [r"unsupported type \(<class '[\w.]*PerReplica'>\)", r"convert a value \(PerReplica"],
+        PER_REPLICA,
         "{task} used a PerReplica value where TensorFlow needs one tensor.",
         "Combine it with strategy.reduce, or pass it to strategy.run. If it comes from Keras 3's "
         "fit, install tf-keras and turn on legacy Keras.",

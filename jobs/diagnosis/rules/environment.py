@@ -1,23 +1,23 @@
 """The environment lacks something, or has a version that the script was not written for."""
 
-from jobs.diagnosis.rules.rule import Rule
+import re
+
+from jobs.diagnosis.rules.rule import Clue, Rule
+from jobs.uploads.tf1 import old_name
 
 NO_MODULE = r"(?:ModuleNotFound|Import)Error: No module named '?"
-TF1_NAMES = (
-    r"Session|InteractiveSession|placeholder\w*|app|flags|logging|gfile|layers|ConfigProto"
-    r"|GPUOptions|GraphDef|GraphKeys|RunOptions|python_io|(?:get_)?variable_scope|get_variable"
-    r"|(?:global|local|trainable|all)_variables\w*|initialize_all_variables|tables_initializer"
-    r"|(?:get|reset)_default_(?:graph|session)|set_random_seed|random_(?:normal|uniform|shuffle)"
-    r"|truncated_normal\w*|(?:get|add_to)_collection|(?:en|dis)able_(?:eager_execution|v2_behavior)"
-    r"|assign(?:_add|_sub)?|log|div|to_(?:float|int32|int64)|py_func|read_file|decode_raw"
-    r"|parse_(?:single_)?example|FixedLenFeature|VarLenFeature|TFRecordReader|arg_max|ceil"
+COMPAT = (
+    "Replace the import with `import tensorflow.compat.v1 as tf` and call "
+    "`tf.disable_v2_behavior()`, or use an environment with TensorFlow 1.15."
 )
-TF1_MEMBERS = (
-    r"[A-Z]\w*Optimizer|Server|Saver|Supervisor|Monitored\w+|\w+Hook|replica_device_setter"
-    r"|get_(?:or_create_)?global_step|exponential_decay|\w+_input_producer|(?:shuffle_)?batch"
-    r"|start_queue_runners|import_meta_graph|FileWriter|merge(?:_all)?|rnn_cell|dynamic_rnn"
-    r"|xw_plus_b|softmax_cross_entropy_with_logits_v2|resize_images"
-)
+
+
+def _is_tf1_name(clue: Clue) -> bool:
+    # tf.train is known to Python as tensorflow._api.v2.train, and tf.summary by several names.
+    module = re.search(r"'tensor(?:flow|board)[\w.]*?(\.(?!v2')\w+)?(?:\.v2)?'", clue.line)
+    inner = module[1] if module and module[1] else ""
+    return old_name(f"tensorflow{inner}.{clue.what}") is not None
+
 
 RULES = (
     Rule(
@@ -44,15 +44,21 @@ RULES = (
     Rule(
         "tf1-api",
         [
-            rf"module 'tensorflow' has no attribute '(?P<what>{TF1_NAMES})'",
-            rf"module 'tensorflow[\w.]+' has no attribute '(?P<what>{TF1_MEMBERS})'",
-            rf"cannot import name '(?P<what>{TF1_NAMES})' from 'tensorflow'",
-            r"(?<![\w.])(?P<what>[\w.]+)(?:\(\))? is not (?:compatible with|supported when) eager",
-            "The (?P<what>Session) graph is empty",
+            r"module 'tensor[\w.]+' has no attribute '(?P<what>\w+)'",
+            r"cannot import name '(?P<what>\w+)' from 'tensorflow",
         ],
         "The script was written for TensorFlow 1 (it uses {what}), and this is TensorFlow 2.",
-        "Replace the import with `import tensorflow.compat.v1 as tf` and call "
-        "tf.disable_v2_behavior(), or use an environment with TensorFlow 1.15.",
+        COMPAT,
+        when=_is_tf1_name,
+    ),
+    Rule(
+        "tf1-graph",
+        [
+            "is not (?:compatible with|supported when) eager execution",
+            "The Session graph is empty",
+        ],
+        "The script builds a TensorFlow 1 graph, but TensorFlow 2's eager execution is on.",
+        COMPAT,
     ),
     Rule(
         "tf-keras-missing",
@@ -70,6 +76,7 @@ RULES = (
             r"Argument\(s\) not recognized: \{'(?:lr|decay)'",
             r"must end in `\.(?:weights\.h5|keras)`|Invalid filepath extension for saving",
             r"module '[\w.]*keras[\w.]*' has no attribute 'experimental'",
+            rf"{NO_MODULE}(?:tensorflow\.)?keras\.(?:engine|wrappers|layers\.\w+|utils\.\w+)",
         ],
         "The script was written for Keras 2, and this environment has Keras 3.",
         "Install tf-keras in the environment and turn on legacy Keras, or update the call.",

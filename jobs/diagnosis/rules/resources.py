@@ -11,7 +11,7 @@ NO_GPU = (
     r"(?i)\bno gpus? (?:\w+ ){0,3}(?:found|available|detected|visible)",
     r"(?i)\bgpu (?:device )?not (?:found|available)|Not enough GPU hardware devices",
 )
-GPU_LIST = r"""(?i)(?:gpu\w*|physical_devices|_devices\(['"]GPU['"]\))\[\d\][^\n]*\Z"""
+GPU_LIST = r"(?i)(?:gpu|physical_devices|set_memory_growth|set_visible_devices).*\[\d\].*\Z"
 # Healthy CPU runs print these too. They matter only once a GPU is wanted.
 GPU_UNSEEN = (
     "Cannot dlopen some GPU libraries|Skipping registering GPU devices|failed call to cuInit"

@@ -71,7 +71,7 @@ RULES = (
     ),
     Rule(
         "syntax",
-        [r"^(?:Syntax|Indentation|Tab)Error: (?P<what>.+?)[.?]?$"],
+        [r"^(?:Syntax|Indentation|Tab)Error: (?P<what>.+?)(?:\. .*|[.?])?$"],
         "Python could not read the script: {what}.",
         "Correct the line shown. If it runs on your computer, the environment's Python is older.",
     ),
