@@ -185,7 +185,9 @@ def _apply_user(name: str, table: UserTable) -> None:
 
 
 def _apply_account(cluster: Cluster, user: User | None, login: str) -> None:
-    account, _ = cluster.accounts.update_or_create(user=user, defaults={"login": login, "retired": False})
+    account, _ = cluster.accounts.update_or_create(
+        user=user, defaults={"login": login, "retired": False}
+    )
     keys.ensure(account)
     Account.objects.filter(pk=account.pk).try_again()
 

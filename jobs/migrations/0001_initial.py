@@ -1442,15 +1442,20 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="job",
-            index=models.Index(fields=["lab", "-id"], name="job_by_lab"),
-        ),
-        migrations.AddIndex(
-            model_name="job",
             index=models.Index(fields=["lab", "state"], name="job_by_lab_and_state"),
         ),
         migrations.AddIndex(
             model_name="job",
-            index=models.Index(fields=["owner", "-id"], name="job_by_owner"),
+            index=models.Index(
+                fields=["lab", "-id", "state", "owner", "cluster", "script_version", "name"],
+                name="job_by_lab",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                fields=["owner", "-id", "lab", "state", "name"], name="job_by_owner"
+            ),
         ),
         migrations.AddIndex(
             model_name="job",

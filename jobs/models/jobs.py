@@ -121,9 +121,13 @@ class Job(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["lab", "-id"], name="job_by_lab"),
             models.Index(fields=["lab", "state"], name="job_by_lab_and_state"),
-            models.Index(fields=["owner", "-id"], name="job_by_owner"),
+            # With all that the jobs list filters by, so that a search need not read the rows.
+            models.Index(
+                fields=["lab", "-id", "state", "owner", "cluster", "script_version", "name"],
+                name="job_by_lab",
+            ),
+            models.Index(fields=["owner", "-id", "lab", "state", "name"], name="job_by_owner"),
             models.Index(fields=["owner", "-ended"], name="job_by_ending"),
         ]
         constraints = [

@@ -13,7 +13,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from jobs import access, sweeps
-from jobs.models import ACTIVE, Attempt, Cluster, Job, Lab, State, User
+from jobs.models import Attempt, Cluster, Job, Lab, State, User
 from jobs.models.jobs import JobQuerySet
 from portal.pages.ids import read_id
 from portal.requests import Request
@@ -90,8 +90,10 @@ def _filtered(jobs: JobQuerySet, asked: Mapping[str, str]) -> JobQuerySet:
         if asked[field]:
             ids = model._default_manager.filter(**{key: asked[field]}).values_list("pk", flat=True)
             jobs = jobs.filter(**{f"{field}__in": list(ids)})
-    if asked["state"]:
-        jobs = jobs.filter(state__in=ACTIVE if asked["state"] == "active" else [asked["state"]])
+    if asked["state"] == "active":
+        jobs = jobs.filter(pk__in=Job.objects.active().values("pk"))
+    elif asked["state"]:
+        jobs = jobs.filter(state=asked["state"])
     if asked["script"]:
         jobs = jobs.filter(script_version__script=read_id(asked["script"]))
     return jobs.filter(_matching(asked["q"])) if asked["q"] else jobs
@@ -110,7 +112,11 @@ def _page(jobs: JobQuerySet, number: int) -> Page:
     start = (number - 1) * PAGE_SIZE
     ids = list(jobs.order_by("-pk").values_list("pk", flat=True)[start : start + PAGE_SIZE + 1])
     shown = Job.objects.for_display().filter(pk__in=ids[:PAGE_SIZE]).order_by("-pk")
-    return Page(list(shown), number, has_next=len(ids) > PAGE_SIZE)
+    return Page(
+        list(shown.defer("spec_data", "progress", "current__batch_script")),
+        number,
+        has_next=len(ids) > PAGE_SIZE,
+    )
 
 
 urlpatterns = [

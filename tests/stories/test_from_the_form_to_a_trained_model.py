@@ -21,9 +21,12 @@ TASKS = ["chief-0", "worker-0", "worker-1", "worker-2", "ps-0"]
 TRAINING_MS = 500_000
 
 
-def photograph(page, name):
+def photograph(page, name, height):
     if folder := os.environ.get("MUSTER_SCREENSHOTS"):
+        page.set_viewport_size({"width": 1440, "height": height})
+        page.evaluate("scrollTo(0, 0)")
         page.screenshot(path=Path(folder, name))
+        page.set_viewport_size({"width": 1440, "height": 900})
 
 
 def sign_in(page, portal):
@@ -41,7 +44,9 @@ def fill_in_the_form(page):
     chooser.value.set_files(EXAMPLES[0].folder / "train.py")
     expect(page.get_by_role("radio", name="Parameter server")).to_be_checked()
     page.get_by_label("Name", exact=True).fill("Fashion-MNIST")
-    page.get_by_label("Arguments", exact=True).fill(f"--data {FASHION_MNIST} --epochs 8")
+    page.get_by_label("Arguments", exact=True).fill(
+        f"--data {FASHION_MNIST} --epochs 16 --steps 40"
+    )
     page.get_by_label("Cluster", exact=True).select_option("slurm")
     page.get_by_label("Environment", exact=True).select_option("tf")
     page.get_by_label("Nodes", exact=True).fill("3")
@@ -65,7 +70,7 @@ def test_an_uploaded_script_trains_on_three_nodes_with_live_logs(portal, slurm, 
     expect(preview.locator("[data-task=ps-0]")).to_contain_text("CPU")
     expect(preview.get_by_text("#SBATCH --nodes=3")).to_be_visible()
     expect(preview).to_contain_text("At most 6 GPU-hours")
-    photograph(page, "new-job.png")
+    photograph(page, "new-job.png", height=1020)
     page.get_by_role("button", name="Submit job").click()
 
     state = page.locator("#job-head [data-state]")
@@ -80,11 +85,11 @@ def test_an_uploaded_script_trains_on_three_nodes_with_live_logs(portal, slurm, 
     owner = slurm.admin(f"squeue -h -j {running.scheduler_id} -o %u").strip()
     assert owner == slurm.logins[1], "bob's own account"
 
-    expect(page.get_by_role("log")).to_contain_text("Epoch 6/8", timeout=TRAINING_MS)
-    photograph(page, "job.png")
+    expect(page.get_by_role("log")).to_contain_text("Epoch 13/16", timeout=TRAINING_MS)
+    photograph(page, "job.png", height=900)
     expect(state).to_have_text("Succeeded", timeout=TRAINING_MS)
     results = lines_of(page, "chief-0").filter(has_text="test_accuracy")
-    expect(results).to_have_count(8)
+    expect(results).to_have_count(16)
     assert float(results.last.inner_text().split()[-1]) >= 0.75
     assert page.evaluate("window.neverReloaded")
 

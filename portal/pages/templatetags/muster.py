@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any
 
 from django import template
@@ -21,6 +22,7 @@ ICONS_OF_TONES = {"ok": "succeeded", "warn": "warning", "bad": "failed"}
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> str:
     return format_html(
         '<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"/></svg>',
@@ -30,6 +32,7 @@ def icon(name: str) -> str:
 
 
 @register.simple_tag
+@cache
 def badge(state: str) -> str:
     label, tone, symbol = look_of(state)
     return format_html(
