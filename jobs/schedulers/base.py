@@ -82,10 +82,6 @@ class Batch:
     run_folder: str
     attempt: int
 
-    @property
-    def attempt_folder(self) -> str:
-        return f"{self.run_folder}/attempts/{self.attempt}"
-
 
 class Options(BaseModel):
     """A site's settings for its scheduler, as they are named in the site file."""

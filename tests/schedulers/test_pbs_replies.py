@@ -4,8 +4,8 @@ import pytest
 
 from jobs.schedulers import waiting
 from jobs.schedulers.base import Phase, Refused, Reply, SchedulerUnavailable
-from jobs.schedulers.pbspro import PbsPro
-from jobs.schedulers.torque import Torque
+from jobs.schedulers.pbs.pbspro import PbsPro
+from jobs.schedulers.pbs.torque import Torque
 from tests.schedulers.captures import OLD_TORQUE, OPENPBS, TORQUE, captured
 
 DIALECTS = {TORQUE: Torque(), OLD_TORQUE: Torque(), OPENPBS: PbsPro()}

@@ -4,7 +4,7 @@ import pytest
 
 from jobs.schedulers import waiting
 from jobs.schedulers.base import Phase, Refused, Reply, SchedulerUnavailable
-from jobs.schedulers.slurm import Slurm
+from jobs.schedulers.slurm.scheduler import Slurm
 from tests.schedulers.captures import SLURM, captured
 
 slurm = Slurm()

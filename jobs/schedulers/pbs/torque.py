@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element
 
 from jobs.planning.inventory import Node
 from jobs.schedulers.base import Phase, Status
-from jobs.schedulers.pbs import Fields, Pbs, PbsOptions, headed, is_up
+from jobs.schedulers.pbs.records import Fields, headed, is_up
+from jobs.schedulers.pbs.scheduler import Pbs, PbsOptions
 from jobs.schedulers.replies import count, elements, megabytes, moment
 
 

@@ -1,26 +1,25 @@
-"""What Torque and OpenPBS share. The same flags often mean different things to them."""
+"""What the two dialects share: submitting, and the states of a job."""
 
 import re
 import shlex
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
 from pydantic import Field
 
 from jobs.errors import Problem
-from jobs.planning.inventory import Inventory, Node, Queue
+from jobs.planning.inventory import Inventory, Node
 from jobs.planning.plan import Plan
 from jobs.planning.spec import JobSpec
 from jobs.schedulers import waiting
 from jobs.schedulers.base import Batch, Phase, Reply, Scheduler, Status
 from jobs.schedulers.directives import NO_VALUE, WORD, Directives, resource_list
+from jobs.schedulers.pbs.records import Fields, queues_in, read_records
 from jobs.schedulers.replies import clock_minutes, explain, printable, submitted_id, unavailable
 from jobs.schedulers.resources import ResourceOptions
 from jobs.schedulers.script import AS_THE_USER, render
-
-Fields = Mapping[str, str]
 
 STATES = {
     **dict.fromkeys("QWTM", Phase.QUEUED),
@@ -37,7 +36,6 @@ WAITING_REASONS = {
     "[Dd]edicated time|reservation": waiting.NODES_AWAY,
 }
 DOUBT = "cannot connect|unable to communicate|timed? ?out|end of file|protocol|connection|busy try"
-DOWN = "down|offline|unknown|stale|unresolvable|maintenance"
 # 256 and the number of SIGTERM or SIGKILL, sent by the server.
 DELETED = ("271", "265")
 ID = r"[0-9]{1,12}(?:\[[0-9]*\])?(?:\.[\w.-]{1,200})?"
@@ -126,9 +124,7 @@ class Pbs(Scheduler):
         nodes = self.read_nodes(records)
         if reply.exit_code or not nodes:
             raise unavailable("pbsnodes", reply)
-        defaults = [server.get("default_queue") for server in headed(records, "Server").values()]
-        queues = (_queue(name, queue, defaults) for name, queue in headed(records, "Queue").items())
-        return Inventory(nodes=tuple(nodes), queues=tuple(queues))
+        return Inventory(nodes=tuple(nodes), queues=queues_in(records))
 
     def _directives(self) -> Directives:
         allowed = {
@@ -166,30 +162,6 @@ class Pbs(Scheduler):
         return replace(status, phase=phase, reason=reason, expected_start=None)
 
 
-def read_records(text: str) -> dict[str, Fields]:
-    """Read headings at the margin, each with its indented `name = value` lines."""
-    records: dict[str, dict[str, str]] = {}
-    record: dict[str, str] = {}
-    # A long value goes on in lines that start with a tab.
-    for line in printable(text, len(text)).replace("\n\t", "").split("\n"):
-        name, equals, value = line.partition(" = ")
-        if line[:1].strip():
-            record = records.setdefault(line.strip(), {})
-        elif equals:
-            record.setdefault(name.strip(), value.strip())
-    return dict(records)
-
-
-def headed(records: Mapping[str, Fields], kind: str) -> dict[str, Fields]:
-    """The records whose heading is `kind: NAME`, by name."""
-    start = f"{kind}: "
-    return {key[len(start) :]: value for key, value in records.items() if key.startswith(start)}
-
-
-def is_up(node: Fields) -> bool:
-    return not re.search(DOWN, node.get("state", ""), re.IGNORECASE)
-
-
 def _number(job_id: str) -> str:
     return re.split(r"\D", job_id)[0]
 
@@ -206,12 +178,3 @@ def _waiting(status: Status, job: Fields) -> Status:
         return replace(status, phase=Phase.STUCK, reason=reason, explanation=waiting.NEVER_FITS)
     words = waiting.NOT_YET if job["job_state"] == "W" else explain(reason, WAITING_REASONS)
     return replace(status, reason=reason, explanation=words)
-
-
-def _queue(name: str, queue: Fields, defaults: Iterable[str | None]) -> Queue:
-    return Queue(
-        name=name,
-        open=queue.get("enabled") == "True",
-        default=name in defaults,
-        max_minutes=clock_minutes(queue.get("resources_max.walltime")),
-    )

@@ -1,0 +1,49 @@
+"""Slurm's nodes and partitions, from sinfo, which prints a row for each pair of them."""
+
+import re
+
+from jobs.planning.inventory import Inventory, Node, Queue
+from jobs.schedulers.base import Reply
+from jobs.schedulers.replies import clock_minutes, count, printable, unavailable
+from jobs.schedulers.slurm.tables import Row, format_of, gpu_types_in, gpus_in, rows
+
+COLUMNS = "NodeList Partition StateLong CPUsState Memory Gres GresUsed Available Time"
+COMMAND = f"unset SINFO_PARTITION; sinfo --noheader --Node --Format={format_of(COLUMNS)}"
+
+
+def inventory(reply: Reply) -> Inventory:
+    pairs = list(rows(printable(reply.stdout, len(reply.stdout)), COLUMNS))
+    if reply.exit_code or not pairs:
+        raise unavailable("sinfo", reply)
+    nodes: dict[str, Node] = {}
+    queues: dict[str, Queue] = {}
+    for row in pairs:
+        queue, name = _queue(row), row["NodeList"]
+        queues[queue.name] = queue
+        nodes[name] = _node(row, (*(nodes[name].queues if name in nodes else ()), queue.name))
+    return Inventory(nodes=tuple(nodes.values()), queues=tuple(queues.values()))
+
+
+def _queue(row: Row) -> Queue:
+    return Queue(
+        name=row["Partition"].removesuffix("*"),
+        default=row["Partition"].endswith("*"),
+        open=row["Available"] == "up",
+        max_minutes=clock_minutes(row["Time"]),
+    )
+
+
+def _node(row: Row, queues: tuple[str, ...]) -> Node:
+    cpus = row["CPUsState"].split("/")
+    return Node(
+        name=row["NodeList"],
+        up=not re.search(r"down|drain|fail|maint|inval|unknown|future|\*", row["StateLong"]),
+        state=row["StateLong"],
+        cpus=count(cpus[-1]),
+        cpus_used=count(cpus[0]),
+        memory_mb=count(row["Memory"]),
+        gpus=gpus_in(row["Gres"]),
+        gpus_used=gpus_in(row["GresUsed"]),
+        gpu_types=gpu_types_in(row["Gres"]),
+        queues=queues,
+    )
