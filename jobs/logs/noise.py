@@ -27,16 +27,20 @@ NATIVE_NOISE = (
     "Memory patch applied",
     "Ignoring error status when releasing multi-device function handle",
     "Input of GeneratorDatasetOp::Dataset will not be optimized",
-    "Local rendezvous is aborting with status: OUT_OF_RANGE",
+    "Local rendezvous is aborting with status: (?:OUT_OF_RANGE|ABORTED: Cleanup)",
+    "SessionOptions: ",
 )
 OTHER_NOISE = (
     "WARNING: All log messages before absl::InitializeLog",
     "To enable the following instructions:",
     "To enable them in other operations, rebuild TensorFlow",
     "=== Source Location Trace: ===",
-    r"(?:external|tensorflow|third_party)/\S+\.(?:cc|h):\d+$",
+    r"(?:\./)?(?:external|tensorflow|third_party)/\S+\.(?:cc|h):\d+$",
     r"WARNING:tensorflow:From \S+/(?:site|dist)-packages/.{0,300} is deprecated",
     "Instructions for updating:$",
+    # The rest of SessionOptions, which a server prints for each client.
+    r" *(?:device_count|\w+_options|experimental) \{$",
+    r'(?:  key: "[CG]PU"|  value: \d+|allow_soft_placement: true| *\})$',
 )
 NOISE = re.compile("|".join([f"{NATIVE}(?:{'|'.join(NATIVE_NOISE)})", *OTHER_NOISE]))
 

@@ -33,6 +33,19 @@ def test_a_log_holds_output_and_errors_byte_for_byte_with_their_times(attempt):
     assert rest == sorted(rest)
 
 
+def test_each_of_the_launchers_notes_has_its_time(attempt):
+    job = attempt("print(1)")
+    logs = job.start().folder / "logs"
+    job.finish()
+
+    notes = (logs / "launcher-0.log").read_bytes()
+    times = dict(struct.iter_unpack("<Qd", (logs / "launcher-0.times").read_bytes()))
+    [(_, printed), *_] = struct.iter_unpack("<Qd", (logs / "worker-0.times").read_bytes())
+    first, last = (notes.index(words) - len("12:00:00 ") for words in (b"Node 0", b"worker-0 exit"))
+    assert times[first] < printed
+    assert times[first] < times[last]
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     require("mount", root=True)

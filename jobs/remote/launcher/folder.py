@@ -3,20 +3,24 @@
 import contextlib
 import json
 import os
+import struct
 import time
 from typing import Dict, List, Optional, Set
 
 from .roles import Json
 
+TIME_RECORD = struct.Struct("<Qd")
+
 
 class AttemptFolder:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, node: int) -> None:
         self.path = path
         self.number = os.path.basename(path)
         run_folder = os.path.dirname(os.path.dirname(path))
         self.code = os.path.join(run_folder, "code")
         self.output = os.path.join(run_folder, "output")
         self.logs = os.path.join(path, "logs")
+        self._note_times = os.path.join(self.logs, f"launcher-{node}.times")
         self._status = os.path.join(path, "status")
         with open(os.path.join(path, "plan.json"), encoding="utf-8") as file:
             self.plan: Json = json.load(file)
@@ -52,6 +56,14 @@ class AttemptFolder:
             return False
         return True
 
+    def note(self, text: str) -> None:
+        """Add a line to this node's launcher log, which is standard error."""
+        with contextlib.suppress(OSError), open(self._note_times, "ab") as times:
+            times.write(TIME_RECORD.pack(os.fstat(2).st_size, time.time()))
+        with contextlib.suppress(OSError):
+            os.write(2, f"{time.strftime('%H:%M:%S')} {text}\n".encode("utf-8", "replace"))
+            flush(2)
+
     def release_reserve(self) -> None:
         """Give back the space that begin_attempt set aside for a job's last words."""
         with contextlib.suppress(OSError):
@@ -68,13 +80,6 @@ class AttemptFolder:
 
     def _file(self, name: str) -> str:
         return os.path.join(self._status, name + ".json")
-
-
-def note(text: str) -> None:
-    """Add a line to this node's launcher log."""
-    with contextlib.suppress(OSError):
-        os.write(2, f"{time.strftime('%H:%M:%S')} {text}\n".encode("utf-8", "replace"))
-        flush(2)
 
 
 def flush(descriptor: int) -> None:

@@ -4,11 +4,10 @@ import contextlib
 import fcntl
 import os
 import select
-import struct
 import threading
 import time
 
-from .folder import AttemptFolder, flush
+from .folder import TIME_RECORD, AttemptFolder, flush
 
 F_SETPIPE_SZ = 1031
 PIPE_BYTES = 1 << 20
@@ -17,7 +16,6 @@ PAUSE_SECONDS = 0.025
 FLOOD_BYTES = 1 << 15
 # While the disk is full, this much of the latest output waits in memory.
 BACKLOG_BYTES = 1 << 15
-TIME_RECORD = struct.Struct("<Qd")
 
 
 class Output:

@@ -4,7 +4,7 @@ import socket
 import time
 from typing import Dict, List
 
-from .folder import AttemptFolder, note
+from .folder import AttemptFolder
 from .roles import Json
 from .task import Task
 from .verdict import StartupFailed, Verdict, task_warnings
@@ -25,7 +25,7 @@ class Report:
 
     def warn(self, warning: str) -> None:
         if warning not in self._record["warnings"]:
-            note(warning)
+            self._folder.note(warning)
             self._record["warnings"].append(warning)
             if "time" in self._record:
                 self._folder.try_write(f"node-{self._node}", self._record)
@@ -45,7 +45,7 @@ class Report:
         """Offer a verdict. The first one that any node writes stands."""
         if "verdict" in self._folder.present():
             return
-        note(verdict.message)
+        self._folder.note(verdict.message)
         for task in self._tasks:
             task.output.drain()
         about_tasks = task_warnings(self._folder.plan, self.task_records(), verdict)

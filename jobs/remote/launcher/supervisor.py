@@ -8,7 +8,7 @@ import time
 from typing import List, Optional
 
 from . import network
-from .folder import AttemptFolder, note
+from .folder import AttemptFolder
 from .gpus import Grant
 from .heartbeat import Heartbeat
 from .peers import Peers
@@ -172,5 +172,6 @@ class Supervisor:
 
 def main(attempt: str, node: int) -> None:
     python = f"Python {sys.version.split()[0]} at {sys.executable}"
-    note(f"Node {node} is {socket.gethostname()}, with {python}.")
-    Supervisor(AttemptFolder(attempt), node).run()
+    folder = AttemptFolder(attempt, node)
+    folder.note(f"Node {node} is {socket.gethostname()}, with {python}.")
+    Supervisor(folder, node).run()

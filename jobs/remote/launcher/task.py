@@ -10,7 +10,7 @@ import time
 from typing import Dict, List, Optional
 
 from . import roles
-from .folder import AttemptFolder, note
+from .folder import AttemptFolder
 from .output import Output
 
 LAUNCHER = os.path.dirname(os.path.abspath(__file__))
@@ -69,7 +69,7 @@ class Task:
             exit_code=None,
             restarts=restarts,
         )
-        note(f"Started {self.name} at {self._addresses[self.name]}.")
+        self._folder.note(f"Started {self.name} at {self._addresses[self.name]}.")
 
     def check(self, stopping: bool = False) -> bool:
         """Whether the process has ended since the last check. If so, record it."""
@@ -81,10 +81,10 @@ class Task:
         self.output.drain()
         if stopping:
             self._save(state="stopped", ended=ended)
-            note(f"Stopped {self.name}.")
+            self._folder.note(f"Stopped {self.name}.")
         else:
             self._save(state="exited", ended=ended, exit_code=code)
-            note(f"{self.name} exited with code {code}.")
+            self._folder.note(f"{self.name} exited with code {code}.")
         assert self._guard.stdin
         self._guard.stdin.close()
         return True
