@@ -71,7 +71,8 @@ def _own_fault(case: Case, name: str) -> Diagnosis:
     if not exception:
         found = _by_last_words(case, name) or stalled(case, name) or _by_signal(case, name, exit)
         return found or _unexplained(case, name, exit)
-    links = exception.chain(causes_only=True)
+    # Scripts catch a failed import only to raise it again in their own words.
+    links = exception.chain(causes_only=exception.kind != "ImportError")
     found = first(rule.in_exception(case, name, link) for link in links for rule in RULES)
     # An uncaught exception exits with 1, so with another code the script chose to stop later.
     return (
@@ -112,7 +113,7 @@ def _unexplained(case: Case, name: str, exit: Exit) -> Diagnosis:
         return Diagnosis("unknown", name, message, f"Read the end of {name}'s log.", log.ending)
     said = ": ".join(filter(None, [exception.kind, shorten(exception.gist, LONGEST_DETAIL)]))
     message = f"{name} stopped with {said}{'' if said[-1] in '.?!…' else '.'}"
-    fix = f"Muster has no rule for this error. The whole traceback is in {name}'s log."
+    fix = f"Start from the lines shown. The whole traceback is in {name}'s log."
     return Diagnosis("unknown", name, message, fix, quote(exception))
 
 

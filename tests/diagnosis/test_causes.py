@@ -7,6 +7,7 @@ from tests.diagnosis.cases import CAPTURES, capture, make_case, raised
 # A capture, its cause, and something that the lines shown must hold.
 CAPTURED = """
 absl_flag argument-unknown job_name
+argv_too_short argument-missing sys.argv[3]
 bad_task_index_server task-index Task 2 was not defined
 bad_task_index_tf115 task-index Task 2 was not defined
 bad_tf_config_json tf-config-json JSONDecodeError
@@ -14,19 +15,28 @@ check_numerics nan-loss Tensor had NaN
 disk_full_gfile disk-full No space left
 estimator_missing estimator-removed tf.estimator.RunConfig()
 evaluator_not_in_own_cluster evaluator-not-in-cluster KeyError
+keras3_backend keras2-api K.mean
+keras3_fit_generator keras2-api fit_generator
 keras3_fit_mwms keras3-multi-worker ValueError: Attempt to convert
 keras3_fit_pss keras3-parameter-server model.fit(
+keras3_fit_workers keras2-api 'workers'
+keras3_keras_tensor keras2-api KerasTensor
 keras3_legacy_optimizer keras2-api optimizers.legacy
 keras3_lr keras2-api 'lr'
 keras3_weights_name keras2-api .weights.h5
 legacy_keras_missing tf-keras-missing TF_USE_LEGACY_KERAS
 missing_checkpoint file-missing ckpt/ckpt-3
+missing_csv file-missing train.csv
 missing_glob file-missing data/*.png
 missing_image_folder file-missing flowers
 missing_keras_model file-missing best.keras
 missing_loadtxt file-missing data/x.csv
+missing_module_printed package-missing wandb
 missing_module_py27 tensorflow-missing No module named
 missing_module_py3 tensorflow-missing No module named
+missing_module_reworded package-missing yaml2
+missing_path_with_space file-missing a b/c.png
+missing_saved_dataset file-missing cache_ds/dataset_spec.pb
 missing_saved_model file-missing export/
 missing_tfrecord file-missing data/train-0.tfrecord
 missing_weights file-missing best.weights.h5
@@ -36,10 +46,12 @@ mwms_unequal_steps peer-lost unhealthy
 mwms_user_error_bystander peer-lost unhealthy
 mwms_user_error_culprit unknown bad record in shard 1
 nan_tensor_hook nan-loss Model diverged
+no_gpu_assertion gpu-not-requested list_physical_devices
 no_gpu_device_placement gpu-not-requested Cannot assign a device
 no_gpu_eager gpu-not-requested GPU:0
 no_gpu_index_error gpu-not-requested gpus[0]
 oom_cpu_tensor host-memory OOM when allocating
+oom_cpu_xla host-memory 3.64TiB
 oom_numpy host-memory 7.28 TiB
 port_in_use_mwms port-in-use Address already in use
 port_in_use_tf115 port-in-use Address already in use
@@ -47,6 +59,7 @@ port_in_use_tf222 port-in-use Address already in use
 pss_chief_not_in_cluster role-not-in-cluster not found in cluster_spec
 pss_coordinator_script_on_ps coordinator-on-server Address already in use
 pss_ps_died peer-lost /job:ps
+reads_input needs-input input(
 slurm_resolver_cpu_node slurm-resolver nvidia-smi
 tensorboard_missing tensorboard-missing TBNotInstalledError
 tf115_protobuf_too_new protobuf-too-new Descriptors
@@ -56,6 +69,7 @@ tf1_api_session tf1-api tf.Session()
 v1_layers_keras3 keras2-api not available with Keras 3
 v1_optimizer tf1-api AdamOptimizer
 v1_placeholder_eager tf1-graph eager execution
+v1_saver_eager tf1-graph eager execution
 wrong_shape unknown is incompatible with the layer
 """
 ROWS = [row.split(" ", 2) for row in CAPTURED.strip().splitlines()]

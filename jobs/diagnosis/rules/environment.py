@@ -5,7 +5,10 @@ import re
 from jobs.diagnosis.rules.rule import Clue, Rule
 from jobs.uploads.tf1 import old_name
 
-NO_MODULE = r"(?:ModuleNotFound|Import)Error: No module named '?"
+NO_MODULE = "No module named '?"
+WRITTEN_FOR_TF1 = (
+    "The script was written for TensorFlow 1 (it uses {what}), and this is TensorFlow 2."
+)
 COMPAT = (
     "Replace the import with `import tensorflow.compat.v1 as tf` and call "
     "`tf.disable_v2_behavior()`, or use an environment with TensorFlow 1.15."
@@ -47,14 +50,24 @@ RULES = (
             r"module 'tensor[\w.]+' has no attribute '(?P<what>\w+)'",
             r"cannot import name '(?P<what>\w+)' from 'tensorflow",
         ],
-        "The script was written for TensorFlow 1 (it uses {what}), and this is TensorFlow 2.",
+        WRITTEN_FOR_TF1,
         COMPAT,
         when=_is_tf1_name,
+    ),
+    Rule(
+        "tf1-api",
+        [
+            "unexpected keyword argument '(?P<what>keep_prob|keep_dims|reduction_indices)'",
+            r"module '[\w.]*keras\.backend' has no attribute '(?P<what>[gs]et_session)'",
+        ],
+        WRITTEN_FOR_TF1,
+        COMPAT,
     ),
     Rule(
         "tf1-graph",
         [
             "is not (?:compatible with|supported when) eager execution",
+            "[Ww]hen eager execution is enabled",
             "The Session graph is empty",
         ],
         "The script builds a TensorFlow 1 graph, but TensorFlow 2's eager execution is on.",
@@ -72,14 +85,21 @@ RULES = (
     Rule(
         "keras2-api",
         [
-            "is not (?:available with|supported in) Keras 3|Keras 3 only supports",
+            "is (?:not available with|not supported in|deprecated in) Keras 3",
+            "Keras 3 only supports|A KerasTensor cannot be used as input to a TensorFlow function",
+            r"has no attribute '(?:(?:fit|evaluate|predict)_generator|reset_states)'",
+            r"(?:fit|evaluate|predict)\(\) got an .{0,30} '(?:workers|use_multiprocessing)'",
+            r"ModelCheckpoint\.__init__\(\) got an .{0,30} '(?:period|save_format|options)'",
+            r"module 'keras\.(?:api\.|src\.|_tf_keras\.keras\.)?backend' has no attribute",
+            "cannot import name '(?:ImageDataGenerator|np_utils|Tokenizer)' from 'keras",
             r"Argument\(s\) not recognized: \{'(?:lr|decay)'",
             r"must end in `\.(?:weights\.h5|keras)`|Invalid filepath extension for saving",
             r"module '[\w.]*keras[\w.]*' has no attribute 'experimental'",
-            rf"{NO_MODULE}(?:tensorflow\.)?keras\.(?:engine|wrappers|layers\.\w+|utils\.\w+)",
+            rf"{NO_MODULE}(?:tensorflow\.)?keras\.(?:engine|wrappers|(?:layers|utils|preprocessing)\.)",
         ],
         "The script was written for Keras 2, and this environment has Keras 3.",
-        "Install tf-keras in the environment and turn on legacy Keras, or update the call.",
+        "Install tf-keras in the environment and turn on legacy Keras, or update the call. "
+        "Legacy Keras changes only `tf.keras`, so import from there, and not from `keras`.",
         {"legacy_keras": True},
     ),
     Rule(
@@ -118,7 +138,12 @@ RULES = (
     ),
     Rule(
         "package-missing",
-        [rf"{NO_MODULE}(?P<what>[\w.]+)"],
+        [
+            rf"{NO_MODULE}(?P<what>[\w.]+)",
+            r"Missing optional dependency '(?P<what>[\w.]+)'",
+            r"^ImportError: .{0,200}pip install (?:-U |--upgrade )?(?P<what>\w[\w-]*)",
+            r"^ImportError: Could not import (?P<what>PIL)\b",
+        ],
         "{task} could not import {what}: the module is not installed in its environment.",
         "Install the package that provides {what}, or choose an environment that has it. If it "
         "is your own code, upload the whole folder.",

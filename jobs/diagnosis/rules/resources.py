@@ -7,11 +7,13 @@ NO_GPU = (
     "Cannot assign a device for operation.{0,2000}(?i:gpu)",
     "Could not satisfy (?:explicit )?device specification.{0,200}(?i:gpu)",
     "(?i:gpu):[0-9]+ unknown device",
-    "no CUDA-capable device is detected",
+    "no CUDA-capable device is detected|No matching devices found for '/?(?:device:)?GPU",
+    r"(?i)^\w+: no gpus?\W*$",
     r"(?i)\bno gpus? (?:\w+ ){0,3}(?:found|available|detected|visible)",
     r"(?i)\bgpu (?:device )?not (?:found|available)|Not enough GPU hardware devices",
 )
-GPU_LIST = r"(?i)(?:gpu|physical_devices|set_memory_growth|set_visible_devices).*\[\d\].*\Z"
+GPU_LIST = r"(?i)(?:gpu|devices|set_memory_growth).*\[\d\].*\Z"
+GPU_COUNTED = r"(?i)assert .*(?:_devices\(.gpu.\)|is_gpu_available|gpu_device_name|len\(gpus\)).*\Z"
 # Healthy CPU runs print these too. They matter only once a GPU is wanted.
 GPU_UNSEEN = (
     "Cannot dlopen some GPU libraries|Skipping registering GPU devices|failed call to cuInit"
@@ -64,7 +66,8 @@ HOST_MEMORY = Rule(
     "host-memory",
     [
         r"MemoryError\b|std::bad_alloc|Cannot allocate memory",
-        r"OOM when allocating.{0,400}(?:device:CPU|allocator (?:mkl)?cpu|allocator \w+_host)",
+        r"(?:OOM when allocating|Out of memory while trying to allocate).{0,400}"
+        r"(?:device:CPU|allocator (?:mkl)?cpu|allocator \w+_host)",
         r"oom[-_]kill|task \d+: Out Of Memory|Out of memory: Kill|(?i:exceeded \w+ memory limit)",
         r"exceeded (?:virtual )?memory limit|job killed: [pv]?mem .{0,60}exceeded limit",
     ],
@@ -132,6 +135,7 @@ RULES = (
     ),
     *_no_gpu(NO_GPU),
     *_no_gpu(("^IndexError: list index out of range",), frames=GPU_LIST),
+    *_no_gpu(("^AssertionError",), frames=GPU_COUNTED),
     NODE_FAILURE,
     PREEMPTED,
 )

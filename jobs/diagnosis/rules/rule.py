@@ -10,7 +10,7 @@ from jobs.diagnosis.tracebacks import Traceback
 
 LONGEST_DETAIL = 200
 # A path as messages give it: in quotes, or up to the next space.
-PATH = r"""b?['"`]?(?P<what>(?<=['"`])[^'"`]{1,500}|[^\s'"`]{1,500})"""
+PATH = r"""b?['"`]?(?P<what>(?<=['"`])[^'"`]{1,500}|[^\s'"`]{1,500}(?<!\.))"""
 
 
 @dataclass(frozen=True)

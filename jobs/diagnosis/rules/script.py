@@ -4,10 +4,13 @@ import re
 
 from jobs.diagnosis.rules.rule import PATH, Clue, Rule
 
+# TensorFlow's own file errors give a path without quotes, spaces and all.
+NATIVE_PATH = r"(?:^|: |\}\} )\s*(?P<what>(?:(?!: |\}\})[^;]){1,500})"
 UNKNOWN_ARGUMENT = (
     r"error: unrecognized arguments?: (?P<what>.+)",
     r"Unknown command line flag '(?P<what>[^']+)'",
     r"(?i:error: no such option):? '?(?P<what>-[\w-]+)",
+    r"GetoptError: option (?P<what>\S+) not recognized",
     r"Could not consume arg: (?P<what>\S+)",
 )
 NEEDED_ARGUMENT = (
@@ -58,6 +61,13 @@ RULES = (
         printed=True,
     ),
     Rule(
+        "argument-missing",
+        ["^IndexError: list index out of range", "^ValueError: not enough values to unpack"],
+        "The script reads more arguments from sys.argv than it was given.",
+        "Add them to the job's arguments.",
+        frames=r"\bargv\b.*\Z",
+    ),
+    Rule(
         "argument-invalid",
         [
             r"error: (?P<what>(?:argument \S+:|ambiguous option:|one of the arguments) .+)",
@@ -82,6 +92,12 @@ RULES = (
         "Remove those lines, or upload the notebook itself and let Muster convert it.",
     ),
     Rule(
+        "needs-input",
+        ["^EOFError: EOF when reading a line"],
+        "The script asked for typed input, and a job has no keyboard.",
+        "Remove the call to input(), or pass the answer as an argument.",
+    ),
+    Rule(
         "nan-loss",
         [
             "NanLossDuringTrainingError|Model diverged with loss = NaN|Nan in summary histogram",
@@ -96,11 +112,14 @@ RULES = (
         [
             r"unable to open file: name = '(?P<what>[^']+)', errno = 2\b",
             rf"No such file or directory: {PATH}",
-            r"(?<!\S)(?P<what>[^\s;]{1,500}); No such file or directory",
+            rf"{NATIVE_PATH}; No such file or directory",
             rf"(?:No files matched pattern:|Failed to find any matching files for) {PATH}",
+            r"No files match `file_pattern` (?P<what>.+?)\.?$",
+            rf"NotFoundError: .{{0,200}}file not found: {PATH}",
             rf"(?:Could not find directory|or directory found at|does not exist at:) {PATH}",
             r"File not found: filepath=(?P<what>.+?)\. Please",
-            r"^(?:FileNotFound|OS|IO)Error: (?P<what>\S+) not found\.$",
+            r"^(?:FileNotFound|OS|IO)Error: (?P<what>.+) not found\.$",
+            r"^\w+: .{0,80}?(?<![^\s'])(?P<what>[\w.~-]*/[\w./-]+)'? (?:does not|doesn't) exist",
             rf"^FileNotFoundError: .{{0,30}}(?:File|No such file:) {PATH}",
             r"^FileNotFoundError|No such file or directory",
         ],
@@ -113,7 +132,7 @@ RULES = (
         "permission",
         [
             rf"(?:Permission denied|Read-only file system): {PATH}",
-            r"(?<!\S)(?P<what>[^\s;]{1,500}); (?:Permission denied|Read-only file system)",
+            rf"{NATIVE_PATH}; (?:Permission denied|Read-only file system)",
         ],
         "{task} does not have permission to use {what}.",
         "Write results under the folder in MUSTER_OUTPUT_DIR, and check that your cluster account "
