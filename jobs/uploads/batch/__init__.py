@@ -33,6 +33,7 @@ def read_batch_file(text: str, site: Options | None = None) -> Imported:
         imported.shell = "csh"
     reader = _reader_for(imported, site)
     reader.read(_directives_among(lines, reader))
+    imported.settle_gpus()
     commands = Commands(imported)
     commands.read(lines)
     if commands.per_task and 1 < reader.tasks_per_node <= 64:

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from jobs.planning import values
-from jobs.uploads.batch.imported import UNKNOWN, Imported, Line
-
-GPU_LIKE = re.compile(r"gpu|cuda|gres|tres|accel", re.IGNORECASE)
+from jobs.uploads.batch.imported import GPU_LIKE, UNKNOWN, Imported, Line
+from jobs.uploads.batch.shell import without_comment
 
 
 class Reader(ABC):
@@ -88,6 +87,9 @@ class Reader(ABC):
         directive = option + joint + value if value else option
         line = Line(number, f"{self.prefix} {directive}")
         try:
+            if self.plain.get(option) == "queue" and "," in value:
+                self.imported.set("queue", value.partition(",")[0])
+                raise ValueError("A job has one queue, so the first was taken.")
             if option in self.plain:
                 self.imported.set(self.plain[option], value)
             elif option in self.needless:
@@ -104,13 +106,6 @@ class Reader(ABC):
             self.imported.doubt_gpus(line, reason)
         else:
             self.imported.unread(line, reason)
-
-
-def without_comment(text: str) -> str:
-    for match in re.finditer(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)#""", text):
-        if match[0] == "#":
-            return text[: match.start()].rstrip()
-    return text
 
 
 def count(text: str, least: int = 1) -> int:

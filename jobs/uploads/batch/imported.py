@@ -1,5 +1,6 @@
 """What a batch file asks for, in Muster's terms."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from jobs.planning.plan import make_plan
 from jobs.planning.spec import JobSpec, read_spec
 from jobs.schedulers import SCHEDULERS
 
+GPU_LIKE = re.compile(r"gpu|cuda|gres|tres|accel", re.IGNORECASE)
 ANY_JOB = {"script": 1, "cluster": "", "mode": "single"}
 UNKNOWN = "Muster has no such setting."
 LOGS = "Muster keeps a log for each task."
@@ -66,9 +68,16 @@ class Imported:
         self.not_needed.append(Unread(line.number, line.text[:300], reason))
 
     def doubt_gpus(self, line: Line, reason: str = "Muster does not know this resource.") -> None:
-        if self.fields.setdefault("gpus_per_node", None) is None:
-            reason += " If it asks for GPUs, enter their number."
+        self.fields.setdefault("gpus_per_node", None)
         self.unread(line, reason)
+
+    def settle_gpus(self) -> None:
+        """A queue or a constraint can bring GPUs with it, and says nothing of how many."""
+        hints = [self.fields.get("queue", ""), *self.fields.get("directives", [])]
+        if any(map(GPU_LIKE.search, hints)):
+            self.fields.setdefault("gpus_per_node", None)
+        if self.fields.get("gpus_per_node", 0) is None:
+            self.notes.append("It may ask for GPUs in the site's own way, so enter their number.")
 
     def pass_on(self, directive: str) -> bool:
         """Keep it as an extra directive, if the scheduler allows it as one."""
