@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.db.models import Q
 from django.urls import reverse
 
-from jobs.models import Account, Cluster, User
+from jobs.models import Account, Cluster, Condition, User
 
 
 class Step(NamedTuple):
@@ -22,7 +22,9 @@ def next_step(user: User) -> Step | None:
     if not (first := clusters.first()):
         return _for_an_admin(user) if user.is_site_admin else _for_a_member(user)
     accounts = Account.objects.filter(Q(user=user) | Q(user=None), retired=False)
-    if not accounts.filter(cluster__in=clusters).exists():
+    # An account that has not been tried may well work: its key can be installed by hand.
+    hopeful = Q(condition__in=[Condition.FINE, Condition.NEW]) | Q(connected_at__isnull=False)
+    if not accounts.filter(hopeful, cluster__in=clusters).exists():
         text = f"Jobs run under your own login. Tell Muster what that is on {first}, and let it in."
         url = reverse("cluster_connection", args=[first.name])
         return Step("key", "Connect your cluster account", text, "Connect", url)
