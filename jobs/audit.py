@@ -33,12 +33,14 @@ def submitted(attempt: Attempt) -> None:
 
 
 def search(entries: QuerySet[AuditEntry], words: str) -> QuerySet[AuditEntry]:
-    """All about the job with this scheduler's id, or failing that, entries that hold the words."""
+    """All about the job with this id or name in the scheduler, or else what holds the words."""
     if not (words := words.replace("\0", "").strip()):
         return entries
     # PBS adds its server's name to the number that people quote.
     same_id = Q(scheduler_id=words) | Q(scheduler_id__startswith=f"{words}.")
     if jobs := list(entries.filter(same_id).values_list("job", flat=True)[:1000]):
         return entries.filter(job__in=jobs)
+    if job := Job.objects.filter(token=words.partition("r")[0]).first():
+        return entries.filter(job=job)
     people = User.objects.filter(username__iexact=words)
     return entries.filter(Q(text__icontains=words) | Q(action=words) | Q(by__in=people))

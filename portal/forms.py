@@ -1,9 +1,11 @@
 """Forms whose rules live in `jobs`. A refusal is shown beside the field that it names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, QueryDict
 from pydantic import ValidationError
 
@@ -13,6 +15,15 @@ from jobs.planning.messages import problems_in
 
 def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusal_as_message(request: HttpRequest) -> Iterator[None]:
+    """For a button, which has no field to show a problem beside."""
+    try:
+        yield
+    except Invalid as refusal:
+        messages.error(request, str(refusal))
 
 
 class Form(forms.Form):

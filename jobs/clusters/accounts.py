@@ -53,15 +53,19 @@ def save(
     account: Account, by: User, login: str, jump_login: str = "", charge_account: str = ""
 ) -> Account:
     require_may_change(by, account)
-    account, created = Account.objects.get_or_create(
-        cluster=account.cluster, user=account.user, defaults={"login": login}
-    )
-    if login != account.login:
+    account = set_login(account.cluster, account.user, login, by)
+    _update(account, jump_login=jump_login, charge_account=charge_account)
+    return account
+
+
+def set_login(cluster: Cluster, user: User | None, login: str, by: User | None) -> Account:
+    """With no `user` the account is the shared one, and with no `by` the site file names it."""
+    account, created = cluster.accounts.get_or_create(user=user, defaults={"login": login})
+    if renamed := login != account.login:
         _require_idle(account)
-        _start_over(account, **NEVER_CONNECTED)
-    if created or login != account.login:
+        _start_over(account, login=login, **NEVER_CONNECTED)
+    if created or renamed:
         audit.record(by, "account.login", f"Set {_whose(account)} login to {login}.")
-    _update(account, login=login, jump_login=jump_login, charge_account=charge_account)
     keys.ensure(account)
     return account
 

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from jobs import dispatch, lifecycle, locks, transport
-from jobs.clusters import accounts, checking, connection_test, prompts, refusals, trial
+from jobs.clusters import accounts, checking, connection_test, prompts, refusals, renewal, trial
 from jobs.clusters.progress import Finding, Stopped, failed, passed, report
 from jobs.errors import invalid
 from jobs.models import Account, Chore, EnvironmentVersion, User
@@ -39,6 +39,7 @@ ROUTINES: dict[str, Routine] = {
     Chore.Kind.GREET: Routine((), lambda *_: iter(())),
     Chore.Kind.TEST: Routine(connection_test.LABELS, connection_test.steps),
     Chore.Kind.CONNECT: Routine(("Staying connected",), prompts.connect_steps),
+    Chore.Kind.RENEW: Routine(renewal.LABELS, renewal.steps),
     Chore.Kind.CHECK: Routine(("Check",), checking.check_steps),
     Chore.Kind.BUILD: Routine(("Build", "Check"), checking.build_steps),
 }
@@ -55,6 +56,8 @@ def start(
     """The same thing asked for twice is done once."""
     if kind == Chore.Kind.CONNECT:
         _require_prompts(account, by)
+    if kind == Chore.Kind.RENEW:
+        _require_renewable(account, by)
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
     under_way = [chore for chore in map(revive, by.chores.filter(ended=None)) if not chore.ended]
     for chore in under_way:
@@ -147,6 +150,12 @@ def _require_prompts(account: Account, by: User) -> None:
     accounts.require_may_change(by, account)
     if not account.cluster.allow_prompts:
         raise invalid("", f"A site admin has not allowed Connect for {account.cluster}.")
+
+
+def _require_renewable(account: Account, by: User) -> None:
+    accounts.require_may_change(by, account)
+    if not renewal.is_possible(account):
+        raise invalid("", "A signed key, or one that is on a jump host too, is replaced by hand.")
 
 
 def _require_patience(account: Account, by: User) -> None:

@@ -64,15 +64,20 @@ def change(
     cluster: Cluster, settings: Mapping[str, Any], labs: Iterable[Lab], shared_login: str, by: User
 ) -> None:
     access.require_site_admin(by)
+    revise(cluster, settings, by)
+    _set_labs(cluster, labs, by)
+    _share(cluster, shared_login, by)
+
+
+def revise(cluster: Cluster, settings: Mapping[str, Any], by: User | None) -> None:
+    """With no `by`, the change is the site file's."""
     changes = {name: new for name, new in settings.items() if new != getattr(cluster, name)}
     if "scheduler_key" in changes:
         _require_idle(cluster)
     if changes:
-        described = (f"{name} to {_shown(name, value)}" for name, value in changes.items())
+        described = (_described(name, value) for name, value in changes.items())
         audit.record(by, "cluster.edit", f"Changed {cluster}: {', '.join(described)}.")
         _apply(cluster, changes)
-    _set_labs(cluster, labs, by)
-    _share(cluster, shared_login, by)
 
 
 def offer_of(cluster: Cluster) -> Offer | None:
@@ -127,10 +132,18 @@ def _apply(cluster: Cluster, changes: dict[str, Any]) -> None:
         changes |= {"inventory_data": {}, "inventory_at": None}
     Cluster.objects.filter(pk=cluster.pk).update(**changes, inventory_due=timezone.now())
     vars(cluster).update(changes)
+    if "poll_seconds" in changes:
+        _reschedule_polls(cluster)
     if moved or distrusted:
         _hang_up(cluster.accounts.all())
     if moved or PINS & changes.keys():
         _let_back_in(cluster)
+
+
+def _reschedule_polls(cluster: Cluster) -> None:
+    """Or a shorter interval would begin only once the long one had run out."""
+    latest = timezone.now() + cluster.poll_interval
+    cluster.accounts.filter(poll_due__gt=latest).update(poll_due=latest)
 
 
 def _let_back_in(cluster: Cluster) -> None:
@@ -153,8 +166,8 @@ def _share(cluster: Cluster, login: str, by: User) -> None:
         return
     shared = cluster.accounts.filter(user=None).first()
     was_shared = bool(shared and not shared.retired)
-    if login and not (shared and shared.login == login):
-        accounts.save(shared or Account(cluster=cluster), by, login)
+    if login:
+        accounts.set_login(cluster, None, login, by)
     if was_shared != bool(login):
         cluster.accounts.filter(user=None).update(retired=not login)
         now = f"the shared account {login}" if login else "each member's own account"
@@ -171,7 +184,11 @@ def _hang_up(connected: Iterable[Account]) -> None:
         dispatch.send("hang_up", account.pk, account=account)
 
 
-def _shown(name: str, value: Any) -> str:
+def _described(name: str, value: Any) -> str:
     if name in PINS:
         value = " ".join(map(keys.fingerprint, value))
-    return f"“{value}”"
+    elif isinstance(value, dict):
+        value = ", ".join(f"{option} = {setting}" for option, setting in value.items())
+    elif isinstance(value, float):
+        value = f"{value:g}"
+    return f"{name.removesuffix('_key').replace('_', ' ')} to “{value}”"

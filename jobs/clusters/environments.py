@@ -8,6 +8,7 @@ from jobs import access, audit
 from jobs.clusters.typed import tidy_setup
 from jobs.errors import Forbidden, invalid
 from jobs.models import Cluster, Environment, EnvironmentVersion, User
+from jobs.models.environments import RECIPE
 
 
 def may_publish(user: User, cluster: Cluster) -> bool:
@@ -56,6 +57,24 @@ def save(
     if not environment.owner_id and (is_new or version.number > before):
         audit.record(by, "environment.publish", f"Published {version} on {environment.cluster}.")
     return version
+
+
+@transaction.atomic
+def publish(own: Environment, name: str, by: User) -> Environment:
+    """Give everyone what `by` has tried alone: as a new environment, or as one's next version."""
+    require_may_change(by, own)
+    if not own.owner_id:
+        raise invalid("", f"{own} is published already.")
+    tried, cluster = own.latest, own.cluster
+    Environment.objects.filter(pk=own.pk).update(archived=True)
+    existing = cluster.environments.filter(owner=None, archived=False, name=name).first()
+    target = existing or place_for(cluster, name, True, by)
+    version = save(target, by, **{field: getattr(tried, field) for field in RECIPE})
+    if tried.checked_at:
+        version.found, version.checked_at = tried.found, tried.checked_at
+        version.save(update_fields=["found", "checked_at"])
+    tried.chores.update(version=version)
+    return version.environment
 
 
 @transaction.atomic

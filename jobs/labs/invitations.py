@@ -2,15 +2,18 @@
 
 import secrets
 from datetime import timedelta
+from typing import Annotated
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from jobs import access, audit
+from jobs.clusters import accounts
+from jobs.clusters.typed import read_login
 from jobs.digests import digest_of
 from jobs.errors import NotFound
 from jobs.models import Invitation, Lab, User
@@ -24,6 +27,9 @@ class InvitationSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     label: Name = Field("", description="Whom it is for, as a reminder to the admins.")
+    login: Annotated[str, AfterValidator(lambda name: name and read_login(name))] = Field(
+        "", description="Their login name on the lab's clusters."
+    )
     is_admin: bool = False
     charge_account: Word = ""
 
@@ -71,3 +77,6 @@ def accept(invitation: Invitation, user: User) -> None:
     )
     text = f"Joined as {invitation.role}, invited by {invitation.invited_by}."
     audit.record(user, "member.join", text, lab)
+    for cluster in lab.clusters.filter(is_local=False) if invitation.login else ():
+        if not cluster.account_of(user):
+            accounts.set_login(cluster, user, invitation.login, invitation.invited_by)

@@ -3,12 +3,13 @@
 from enum import StrEnum
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import BaseModel, ConfigDict
 
 from jobs import access, audit, lifecycle, wakeups
 from jobs.errors import invalid
-from jobs.models import Lab, Membership, QuotaRequest, State, User
+from jobs.labs import folders
+from jobs.models import FINAL, Lab, Membership, QuotaRequest, State, User
 from jobs.planning.spec import Word
 from jobs.quotas import lock
 
@@ -32,6 +33,12 @@ class MemberChanges(BaseModel):
 
 def memberships_of(lab: Lab) -> QuerySet[Membership]:
     return lab.memberships.select_related("user").order_by("user__username")
+
+
+def past_and_present(lab: Lab) -> QuerySet[User]:
+    """Its members, and leavers who ran a job in it."""
+    ran = Exists(lab.jobs.filter(owner=OuterRef("pk")))
+    return User.objects.filter(Q(pk__in=lab.memberships.values("user")) | ran).order_by("username")
 
 
 def membership_of(lab: Lab, username: str) -> Membership:
@@ -77,8 +84,8 @@ def _set_charge_account(membership: Membership, name: str, by: User) -> None:
 
 
 @transaction.atomic
-def remove(membership: Membership, jobs: LeaversJobs, by: User) -> None:
-    """Their past jobs, charges and files stay. Their tokens no longer reach the lab."""
+def remove(membership: Membership, jobs: LeaversJobs, by: User, delete_files: bool = False) -> None:
+    """Their past jobs and charges stay, as do the files of any job that is left to run."""
     lab, user = lock(membership.lab_id), membership.user
     _step_down(membership, by)
     if not lab.memberships.filter(user=user).delete()[0]:
@@ -89,6 +96,9 @@ def remove(membership: Membership, jobs: LeaversJobs, by: User) -> None:
     cancelled, kept = _deal_with_jobs(lab, user, jobs, by)
     text = f"Removed {user}. Active jobs: {cancelled} cancelled, {kept} left to run."
     audit.record(by, "member.remove", text, lab)
+    if delete_files:
+        over = Q(state__in=FINAL) | Q(current__cancel_asked_at__isnull=False)
+        folders.clear(lab, folders.kept(lab).filter(over, owner=user), by)
     wakeups.publish_on_commit(wakeups.ACCESS, str(user.pk))
 
 

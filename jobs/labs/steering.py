@@ -18,7 +18,7 @@ from jobs.quotas.wording import sentence
 
 @transaction.atomic
 def hold(job: Job, reason: str, by: User) -> None:
-    words = f"Held by {by}: {_required(reason)}"
+    words = f"Held by {by}: {required(reason)}"
     _change_waiting(job, hold=words, moved_up=None)
     _report(job, "job.hold", words, by)
 
@@ -33,13 +33,13 @@ def release(job: Job, reason: str, by: User) -> None:
 @transaction.atomic
 def move_up(job: Job, reason: str, by: User) -> None:
     """To the front of the line. It must still fit the limits."""
-    words = f"Moved to the front of the line by {by}: {_required(reason)}"
+    words = f"Moved to the front of the line by {by}: {required(reason)}"
     _change_waiting(job, hold="", moved_up=timezone.now())
     _report(job, "job.move_up", words, by)
 
 
 def cancel(job: Job, reason: str, by: User) -> None:
-    _required(reason)
+    required(reason)
     lifecycle.cancel(job, by, reason)
 
 
@@ -93,7 +93,7 @@ def _notice_of(paused: bool, notice: str) -> str:
     return notice if paused else ""
 
 
-def _required(reason: str) -> str:
+def required(reason: str) -> str:
     if not reason:
         raise invalid("reason", "Give a reason. The job's owner reads it.")
     return sentence(reason)

@@ -35,14 +35,20 @@ def _due() -> Iterator[tuple[str, Account]]:
     reachable = Account.objects.worth_trying().exclude(cluster__scheduler_key="")
     slim = reachable.select_related("cluster").only("poll_due", "cluster__name")
     accounts, now = list(slim.order_by("poll_due")), timezone.now()
+    to_poll = {account.pk for account in accounts if account.poll_due <= now}
     due = {
         "follow": _accounts_of(Attempt.objects.filter(is_followed=True)),
         "cancel": _accounts_of(cancelling.due()),
         "submit": _accounts_of(submitting.due()),
-        "poll": {account.pk for account in accounts if account.poll_due <= now},
+        "poll": to_poll and to_poll & _worth_polling(),
     }
     for lane, ids in due.items():
         yield from ((lane, account) for account in accounts if account.pk in ids)
+
+
+def _worth_polling() -> set[int]:
+    in_use = Account.objects.in_use().values_list("pk", flat=True)
+    return {*in_use, *_accounts_of(Attempt.objects.filter(is_open=True))}
 
 
 def _accounts_of(attempts: QuerySet[Attempt]) -> set[int]:

@@ -271,6 +271,34 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Clearance",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("problem", models.TextField(blank=True)),
+                (
+                    "attempt",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="clearance",
+                        to="jobs.attempt",
+                    ),
+                ),
+                (
+                    "by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Environment",
             fields=[
                 (
@@ -535,6 +563,7 @@ class Migration(migrations.Migration):
                             ("greet", "Asking for the host key"),
                             ("test", "Connection test"),
                             ("connect", "Connect"),
+                            ("renew", "Renewing the key"),
                             ("check", "Check"),
                             ("build", "Build"),
                         ],
@@ -654,6 +683,7 @@ class Migration(migrations.Migration):
                 ("charge_account", models.CharField(blank=True, max_length=100)),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("label", models.CharField(blank=True, max_length=200)),
+                ("login", models.CharField(blank=True, max_length=100)),
                 ("expires", models.DateTimeField()),
                 (
                     "invited_by",

@@ -1,6 +1,7 @@
 from jobs.models.attempts import Attempt, LiveTask
 from jobs.models.audit import AuditEntry
 from jobs.models.chores import Chore
+from jobs.models.clearances import Clearance
 from jobs.models.clusters import Account, Cluster, Condition
 from jobs.models.environments import Environment, EnvironmentVersion
 from jobs.models.jobs import Event, Job, Preset, Sweep
@@ -19,6 +20,7 @@ __all__ = [
     "AuditEntry",
     "Boost",
     "Chore",
+    "Clearance",
     "Cluster",
     "ClusterPause",
     "Condition",

@@ -14,6 +14,7 @@ class Chore(models.Model):
         GREET = "greet", "Asking for the host key"
         TEST = "test", "Connection test"
         CONNECT = "connect", "Connect"
+        RENEW = "renew", "Renewing the key"
         CHECK = "check", "Check"
         BUILD = "build", "Build"
 

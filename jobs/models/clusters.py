@@ -4,7 +4,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from jobs.models.labs import User
+from jobs.models.labs import Membership, User
 from jobs.planning.inventory import Inventory
 from jobs.planning.plan import Network
 from jobs.schedulers import SCHEDULERS
@@ -91,6 +91,16 @@ class AccountQuerySet(models.QuerySet["Account"]):
     def worth_trying(self) -> "AccountQuerySet":
         rested = models.Q(condition=Condition.UNREACHABLE, retry_at__lte=timezone.now())
         return self.filter(models.Q(condition=Condition.FINE) | rested)
+
+    def in_use(self) -> "AccountQuerySet":
+        """Those that someone could still submit through. A leaver's is not."""
+        labs = Membership.objects.filter(
+            user=models.OuterRef("user"), lab__clusters=models.OuterRef("cluster")
+        )
+        may_submit = models.Q(models.Exists(labs)) | models.Q(user__is_superuser=True)
+        return self.filter(
+            models.Q(user=None, retired=False) | may_submit & models.Q(user__is_active=True)
+        )
 
     def try_again(self) -> int:
         """Allow one more login, because a person has asked for something."""

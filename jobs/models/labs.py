@@ -90,6 +90,8 @@ class Invitation(Seat):
     digest = models.CharField(max_length=64, unique=True)
     # Whom it is meant for, as a reminder to the admins.
     label = models.CharField(max_length=200, blank=True)
+    # Their name on the lab's clusters, if the admin knows it.
+    login = models.CharField(max_length=100, blank=True)
     invited_by = models.ForeignKey(User, models.CASCADE, related_name="+")
     expires = models.DateTimeField()
 

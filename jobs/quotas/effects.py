@@ -32,7 +32,7 @@ def effects_of(lab: Lab, spec: LimitSpec) -> list[Effect]:
         if user_id and not sentences:
             sentences = list(_share_of_the_lab(user_id, limit, before, after))
         if count := stranded[user_id]:
-            jobs = f"{count} waiting job{'' if count == 1 else 's'}"
+            jobs = wording.counted(count, "waiting job")
             sentences.append(f"{jobs} would no longer fit, and would wait for a higher limit.")
         effects += [Effect(name, " ".join(sentences))] if sentences else []
     return effects

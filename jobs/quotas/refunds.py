@@ -28,7 +28,7 @@ def refund(job: Job, reason: str, by: User, gpu_hours: float | None = None) -> f
     if not (most := refundable(job)):
         raise invalid("gpu_hours", "This job has no charge left to refund.")
     # People type back the rounded figure that they were shown.
-    if gpu_hours is None or wording.number(gpu_hours) == wording.number(most):
+    if gpu_hours is None or 0 < gpu_hours == float(wording.number(most).replace(",", "")):
         gpu_hours = most
     if not 0 < gpu_hours <= most:
         raise invalid("gpu_hours", f"Refund more than 0, and at most {wording.hours(most)}.")

@@ -160,13 +160,15 @@ class Standing(Ceilings):
 
     @cached_property
     def outside_jobs(self) -> list[OutsideJob]:
-        accounts = Account.objects.filter(cluster__labs=self.lab)
+        accounts = Account.objects.filter(cluster__labs=self.lab, retired=False)
         accounts = accounts.filter(Q(user__in=self.lab.members.all()) | Q(user=None))
-        return [
-            _outside(account, job)
-            for account in accounts.select_related("user", "cluster").order_by("pk")
+        # Two accounts with one login list the same jobs.
+        once = {
+            (account.cluster_id, job["id"]): _outside(account, job)
+            for account in accounts.select_related("user", "cluster").order_by("-pk")
             for job in account.outside_jobs
-        ]
+        }
+        return sorted(once.values(), key=lambda job: str(job.user))
 
     def _reservations(self) -> list[Held]:
         job = [

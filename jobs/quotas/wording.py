@@ -1,5 +1,7 @@
 """Limits and amounts, in words for a person."""
 
+import math
+
 from jobs.models import Lab
 from jobs.models.limits import Extra
 from jobs.planning.values import format_minutes
@@ -7,19 +9,25 @@ from jobs.quotas.standing import Quota
 
 
 def number(value: float) -> str:
-    return f"{value:.2g}" if 0.001 < value < 0.1 else f"{value:,.2f}".rstrip("0").rstrip(".")
+    """Two decimals, or as many as give a small amount two digits."""
+    places = 1 - math.floor(math.log10(value)) if 1e-6 < value < 0.1 else 2
+    return f"{value:z,.{places}f}".rstrip("0").rstrip(".")
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
 
 
 def gpus(count: int) -> str:
-    return f"{count:,} GPU{'' if count == 1 else 's'}"
+    return counted(count, "GPU")
 
 
 def hours(value: float) -> str:
-    return f"{number(value)} GPU-hour{'' if value == 1 else 's'}"
+    return counted(value, "GPU-hour")
 
 
 def days(value: float) -> str:
-    return f"{number(value)} day{'' if value == 1 else 's'}"
+    return counted(value, "day")
 
 
 def amount(name: str, value: float, period: str = "") -> str:
@@ -30,7 +38,7 @@ def amount(name: str, value: float, period: str = "") -> str:
         return f"{hours(value)} a {period}" if period else hours(value)
     if name == "max_walltime_minutes":
         return f"{format_minutes(int(value))} of walltime"
-    return f"{value:,} job{'' if value == 1 else 's'} waiting"
+    return f"{counted(value, 'job')} waiting"
 
 
 def limit(quota: Quota, name: str, lab: Lab, whose: str = "your") -> str:

@@ -23,16 +23,18 @@ def cipher() -> MultiFernet:
     return MultiFernet([Fernet(key) for key in settings.MUSTER_ENCRYPTION_KEYS])
 
 
-def ensure(account: Account) -> None:
-    if account.public_key:
-        return
+def generate() -> dict[str, str]:
+    """A new key, as the values of an account's fields."""
     key = Ed25519PrivateKey.generate()
     private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
-    Account.objects.filter(pk=account.pk, public_key="").update(
-        public_key=key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode(),
-        encrypted_key=cipher().encrypt(private).decode(),
-    )
-    account.refresh_from_db(fields=["public_key", "encrypted_key"])
+    public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    return {"public_key": public.decode(), "encrypted_key": cipher().encrypt(private).decode()}
+
+
+def ensure(account: Account) -> None:
+    if not account.public_key:
+        Account.objects.filter(pk=account.pk, public_key="").update(**generate())
+        account.refresh_from_db(fields=["public_key", "encrypted_key"])
 
 
 def authorized_line(account: Account) -> str:

@@ -5,17 +5,19 @@ import shutil
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
+from pydantic import ValidationError
 
 from jobs import dispatch, locks
 from jobs.lifecycle import states
-from jobs.models import Account, Job
+from jobs.models import Account, Clearance, Job
 from jobs.remote import files
-from jobs.results.messages import Ask
+from jobs.results.messages import Ask, Reply
+from jobs.schedulers.replies import printable
 from jobs.transport import ErrandFailed, TransportError, connect
 
-# Of each kind, in one go. The rest wait for the next.
+# Jobs whose logs go in one round. The rest wait for the next.
 MOST = 200
 
 logger = logging.getLogger(__name__)
@@ -35,12 +37,14 @@ def clear_out() -> None:
 def delete_run_folders(account_id: int) -> None:
     account = Account.objects.select_related("cluster").get(pk=account_id)
     with locks.held(f"retention-{account_id}") as free:
-        for job in _old_folders().filter(account=account)[:MOST] if free else ():
+        ids = _old_folders().filter(account=account).values_list("pk", flat=True)
+        for job_id in list(ids) if free else ():
             # Marked first, so that it cannot be resumed into a folder that is going.
-            if _old_folders().filter(pk=job.pk).update(files_deleted=True) and not _deleted(
-                account, job
-            ):
-                Job.objects.filter(pk=job.pk).update(files_deleted=False)
+            if _old_folders().filter(pk=job_id).update(files_deleted=True):
+                try:
+                    _delete_folder(account, Job.objects.get(pk=job_id))
+                except TransportError:
+                    return
 
 
 def _old(days: float) -> QuerySet[Job]:
@@ -51,8 +55,11 @@ def _old(days: float) -> QuerySet[Job]:
 
 
 def _old_folders() -> QuerySet[Job]:
-    old = _old(settings.MUSTER_KEEP_RUN_FOLDERS_DAYS)
-    return old.filter(files_deleted=False).exclude(run_folder="")
+    """Those past the site's age, and those that a lab's admin has ordered deleted."""
+    copied = Q(current__logs_complete=True) | Q(current__is_followed=False)
+    ordered = Job.objects.filter(copied, current__in=Clearance.objects.values("attempt"))
+    due = _old(settings.MUSTER_KEEP_RUN_FOLDERS_DAYS) | ordered.filter(gpu_hours__isnull=False)
+    return due.filter(files_deleted=False).exclude(run_folder="")
 
 
 def _delete_logs(job_id: int) -> None:
@@ -64,17 +71,34 @@ def _delete_logs(job_id: int) -> None:
             states.note(job, _sentence("The portal's copies of its logs were", "LOGS"))
 
 
-def _deleted(account: Account, job: Job) -> bool:
+def _delete_folder(account: Account, job: Job) -> None:
     ask = Ask(action="delete", folder=job.run_folder, path="")
     try:
-        reply = connect(account).errand(files, ask.model_dump(), seconds=600)
-    except (TransportError, ErrandFailed) as error:
-        reply = str(error)
-    if not (isinstance(reply, dict) and reply.get("kind") in ("deleted", "missing")):
-        logger.warning("%s was not deleted: %s", job.run_folder, reply)
-        return False
-    states.note(job, _sentence("Its run folder was", "RUN_FOLDERS"))
-    return True
+        reply = Reply.model_validate(connect(account).errand(files, ask.model_dump(), seconds=600))
+    except (ErrandFailed, ValidationError) as error:
+        _keep(job, str(error))
+    except TransportError as error:
+        _keep(job, str(error))
+        raise
+    else:
+        if reply.kind in ("deleted", "missing"):
+            _note_deletion(job)
+        else:
+            _keep(job, reply.message)
+
+
+def _keep(job: Job, problem: str) -> None:
+    logger.warning("%s was not deleted: %s", job.run_folder, problem)
+    Job.objects.filter(pk=job.pk).update(files_deleted=False)
+    Clearance.objects.filter(attempt=job.current_id).update(problem=printable(problem, 300))
+
+
+def _note_deletion(job: Job) -> None:
+    if order := Clearance.objects.filter(attempt=job.current_id).first():
+        states.note(job, "Deleted its run folder on the cluster.", order.by)
+        order.delete()
+    else:
+        states.note(job, _sentence("Its run folder was", "RUN_FOLDERS"))
 
 
 def _sentence(subject: str, kind: str) -> str:

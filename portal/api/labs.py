@@ -113,11 +113,15 @@ def change_member(request: Request, name: str, member: str, changes: MemberChang
 
 @router.delete("/labs/{slug:name}/members/{member}", response={204: None, REFUSALS: Errors})
 def remove_member(
-    request: Request, name: str, member: str, jobs: LeaversJobs = LeaversJobs.CANCEL_WAITING
+    request: Request,
+    name: str,
+    member: str,
+    jobs: LeaversJobs = LeaversJobs.CANCEL_WAITING,
+    delete_files: bool = False,
 ) -> Status[None]:
-    """`jobs` says what becomes of their active jobs."""
+    """`jobs` says what becomes of their active jobs. `delete_files` deletes their run folders."""
     membership = members.membership_of(access.lab_to_manage(request.user, name), member)
-    members.remove(membership, jobs, request.user)
+    members.remove(membership, jobs, request.user, delete_files)
     return Status(204, None)
 
 

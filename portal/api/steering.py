@@ -6,7 +6,7 @@ from ninja import Field, Router, Schema
 from pydantic import BaseModel, ConfigDict
 
 from jobs import access
-from jobs.labs import steering
+from jobs.labs import stalls, steering
 from jobs.quotas import refunds
 from jobs.quotas.limits import Hours, Remark
 from portal.api.errors import REFUSALS, Errors
@@ -47,6 +47,13 @@ def release_job(request: Request, job_id: int) -> dict[str, Any]:
 def move_job_up(request: Request, job_id: int, why: Why) -> dict[str, Any]:
     """Put a waiting job at the front of the line. It must still fit the limits."""
     steering.move_up(access.job_to_manage(request.user, job_id), why.reason, request.user)
+    return describe(request, access.job_to_see(request.user, job_id))
+
+
+@router.post("/jobs/{int:job_id}/give-up", response={200: JobOut, REFUSALS: Errors})
+def give_up_on_job(request: Request, job_id: int, why: Why) -> dict[str, Any]:
+    """End a job whose cluster is out of reach, and free what it holds in the lab."""
+    stalls.give_up(access.job_to_manage(request.user, job_id), why.reason, request.user)
     return describe(request, access.job_to_see(request.user, job_id))
 
 

@@ -99,7 +99,7 @@ def test_settings_and_the_schedulers_own_options_are_saved_and_audited(cast):
     assert cast.falcon.scheduler_options == {"parallel_environment": "mpi"}
     assert cast.falcon.network.host_suffix == "-ib"
     assert not cast.speech.clusters.exists()
-    assert "host_suffix to “-ib”" in AuditEntry.objects.get(action="cluster.edit").text
+    assert "host suffix to “-ib”" in AuditEntry.objects.get(action="cluster.edit").text
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_rejected_host_key_is_not_pinned(cast):
 
 def test_a_site_admin_revokes_a_leavers_key(cast):
     keys.ensure(account := cast.falcon.account_of(cast.bob))
-    path = f"/clusters/falcon/settings/accounts/{account.pk}/revoke"
+    path = f"/clusters/falcon/activity/{account.pk}/revoke"
     assert cast.browser(cast.alice).post(path).status_code == 403
     cast.browser(cast.root).post(path)
     revoked = cast.falcon.account_of(cast.bob)

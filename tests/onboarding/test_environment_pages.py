@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 
 from jobs.models import AuditEntry, Chore, Environment
 
@@ -65,3 +66,20 @@ def test_a_build_needs_an_account_and_keeps_what_was_typed(cast):
     response = cast.browser(cast.root).post("/clusters/falcon/environments/builds/new", order)
     assert "Connect your account on falcon first." in response.text
     assert "rich</textarea>" in response.text
+
+
+@pytest.mark.parametrize(("name", "version"), [("next", "next v1"), ("tf", "tf v2")])
+def test_an_environment_is_tried_alone_and_then_published_with_its_check(cast, name, version):
+    url = add(cast, cast.root, name="next").url
+    tried = Environment.objects.get(name="next").latest
+    tried.found, tried.checked_at = {"tensorflow": "2.15.1"}, timezone.now()
+    tried.save()
+    bobs = add(cast, cast.bob, name="bobs").url
+    assert cast.browser(cast.bob).post(f"{bobs}publish", {"name": name}).status_code == 403
+    assert "Use up to 60" in cast.browser(cast.root).post(f"{url}publish", follow=True).text
+
+    page = cast.browser(cast.root).post(f"{url}publish", {"name": name}, follow=True)
+    assert f"Everyone on falcon can use {version} now." in page.text
+    published = Environment.objects.get(name=name, owner=None).latest
+    assert (published.setup, published.found) == (RECIPE["setup"], tried.found)
+    assert not Environment.objects.filter(owner=cast.root, archived=False).exists()

@@ -22,13 +22,13 @@ def invitation(cast, **spec):
 
 
 def test_a_newcomer_joins_through_a_link_that_works_once(life, cast):
-    link, erin = invitation(cast, charge_account="erc-77"), Client()
+    link, erin = invitation(cast, charge_account="erc-77", login=" esmith"), Client()
     assert erin.post(link, NEWCOMER | {"username": "BOB"}).status_code == 422
-    assert erin.post(link, NEWCOMER).status_code == 302
+    assert erin.post(link, NEWCOMER).url == "/clusters/falcon/connection"
     assert erin.get("/labs/vision/").status_code == 200
     assert Client().post(link, NEWCOMER | {"username": "frank"}).status_code == 404
     user = User.objects.get(username="erin")
-    cast.falcon.accounts.create(user=user, login="erin", charge_account="own")
+    assert user.accounts.filter(login="esmith").update(charge_account="own")
     assert life.spend(user).ledger.get().charge_account == "erc-77"
 
 

@@ -100,3 +100,13 @@ def test_the_forecast_says_when_the_budget_runs_out_at_this_rate(life, clock, ca
     assert (ahead.gpu_hours_a_day, ahead.runs_out) == (24, datetime(2027, 3, 6, tzinfo=UTC))
     life.limit(gpu_hours=1000)
     assert forecast(Standing(cast.vision)).runs_out is None
+
+
+def test_a_tiny_charge_is_shown_and_only_the_figure_shown_stands_for_all_of_it(life, cast, clock):
+    job = life.start(life.submit())
+    clock.advance(seconds=2)
+    life.end(job)
+    with pytest.raises(Invalid, match=r"at most 0\.00056 GPU-hours"):
+        refunds.refund(job, "None of it", cast.alice, 0)
+    assert refunds.refund(job, "All of it", cast.alice, 0.00056) == pytest.approx(2 / 3600)
+    assert refunds.refund(life.spend(hours=6), "Most of it", cast.alice, 5.999) == 5.999

@@ -1,10 +1,11 @@
 import codecs
 
 import pytest
+from django.utils import timezone
 
 from jobs import quotas, site
 from jobs.errors import Invalid
-from jobs.models import Account, Cluster, EnvironmentVersion, Lab, User
+from jobs.models import Account, AuditEntry, Cluster, EnvironmentVersion, Lab, User
 
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
 SITE = f"""
@@ -99,3 +100,39 @@ def test_a_mistake_is_named_and_nothing_is_applied(db, right, wrong, key, words)
     assert problem.field == key
     assert words in problem.message
     assert not Cluster.objects.exists()
+
+
+def test_each_change_is_audited_once(db):
+    apply(SITE)
+    apply(SITE)
+    first = AuditEntry.objects.count()
+    apply(SITE.replace("= 45", "= 90").replace("admins =", "members ="))
+
+    assert [entry.text for entry in AuditEntry.objects.order_by("pk")[first:]] == [
+        "Changed hawk: poll seconds to “90”.",
+        "Made erin a member.",
+    ]
+    assert len(set(AuditEntry.objects.values_list("text"))) == first + 2
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ('[clusters.falcon]\nscheduler = "torque"\nhost = "127.0.0.1"', "clusters.falcon"),
+        ('[users.bob]\naccounts = { falcon = "robert" }', "users.bob"),
+    ],
+)
+def test_what_active_jobs_depend_on_is_not_changed(cast, text, key):
+    cast.job()
+    Account.objects.update(connected_at=timezone.now())
+    with pytest.raises(Invalid) as refusal:
+        apply(f"{text}\n[labs.new]")
+
+    assert refusal.value.problems[0].field == key
+    assert not Lab.objects.filter(name="new").exists()
+
+
+def test_a_new_login_forgets_the_old_ones_home(cast):
+    apply('[users.bob]\naccounts = { falcon = "robert" }')
+    account = cast.falcon.account_of(cast.bob)
+    assert (account.login, account.home, account.condition) == ("robert", "", "fine")

@@ -8,15 +8,17 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.clusters import accounts, chores
+from jobs.clusters import accounts, chores, renewal
 from jobs.errors import invalid
 from jobs.models import Account, Chore, Cluster
 from jobs.transport import keys
-from portal.forms import Form, posted
+from portal.forms import Form, posted, refusal_as_message
 from portal.pages.clusters import fields
 from portal.pages.clusters.chores import latest
-from portal.pages.clusters.frame import refusal_as_message, render_tab
+from portal.pages.clusters.frame import render_tab
 from portal.requests import Request
+
+SHOWN_AS_STEPS = (Chore.Kind.TEST, Chore.Kind.CONNECT, Chore.Kind.RENEW)
 
 
 class AccountForm(Form):
@@ -70,11 +72,12 @@ def show(request: Request, name: str) -> HttpResponse:
         "connection",
         may_change=may_change,
         is_pinned=cluster.is_local or cluster.host_keys or cluster.jump_host_keys,
+        may_renew=may_change and renewal.is_possible(found),
         key_line=line,
         install_command=_install_command(line),
         expiry=accounts.certificate_expiry(found),
         greeting=latest(mine.filter(kind=Chore.Kind.GREET)),
-        watched=latest(mine.filter(kind__in=[Chore.Kind.TEST, Chore.Kind.CONNECT])),
+        watched=latest(mine.filter(kind__in=SHOWN_AS_STEPS)),
         environments=access.environments_usable_by(user, cluster),
         inventory=cluster.inventory,
     )
@@ -133,6 +136,14 @@ def connect(request: Request, name: str) -> HttpResponse:
     with refusal_as_message(request):
         found, install_key = account_to_use(request, cluster), "install_key" in request.POST
         chores.start(Chore.Kind.CONNECT, found, request.user, install_key=install_key)
+    return redirect("cluster_connection", name)
+
+
+@require_POST
+def renew(request: Request, name: str) -> HttpResponse:
+    cluster = access.cluster_to_see(request.user, name)
+    with refusal_as_message(request):
+        chores.start(Chore.Kind.RENEW, account_to_use(request, cluster), request.user)
     return redirect("cluster_connection", name)
 
 

@@ -12,11 +12,11 @@ from jobs import access
 from jobs.clusters import checking, chores, environments
 from jobs.errors import Invalid
 from jobs.models import Chore, Cluster, Condition, Environment, User
-from portal.forms import Form, posted
+from portal.forms import Form, posted, refusal_as_message
 from portal.pages.clusters.chores import latest
 from portal.pages.clusters.connection import account_to_use
 from portal.pages.clusters.environment_forms import WAYS, EnvironmentForm
-from portal.pages.clusters.frame import refusal_as_message, render_tab
+from portal.pages.clusters.frame import render_tab
 from portal.requests import Request
 
 
@@ -46,6 +46,7 @@ def show(request: Request, name: str, environment_id: int) -> HttpResponse:
         found=checking.describe(version.found),
         built=version.chores.filter(kind=Chore.Kind.BUILD).last(),
         may_change=environments.may_change(request.user, environment),
+        names=_names_to_publish_under(request.user, environment),
         watched=latest(version.chores.filter(user=request.user, kind__in=["check", "build"])),
     )
 
@@ -90,6 +91,15 @@ def check(request: Request, name: str, environment_id: int) -> HttpResponse:
 
 
 @require_POST
+def publish(request: Request, name: str, environment_id: int) -> HttpResponse:
+    environment = access.environment_to_see(request.user, name, environment_id)
+    with refusal_as_message(request):
+        environment = environments.publish(environment, request.POST.get("name", ""), request.user)
+        messages.success(request, f"Everyone on {name} can use {environment.latest} now.")
+    return redirect(environment)
+
+
+@require_POST
 def remove(request: Request, name: str, environment_id: int) -> HttpResponse:
     environment = access.environment_to_see(request.user, name, environment_id)
     environments.remove(environment, request.user)
@@ -101,6 +111,15 @@ def _environment_to_change(request: Request, name: str, environment_id: int) -> 
     environment = access.environment_to_see(request.user, name, environment_id)
     environments.require_may_change(request.user, environment)
     return environment
+
+
+def _names_to_publish_under(user: User, environment: Environment) -> list[str]:
+    """Its own, then those of the published ones that it could replace."""
+    cluster = environment.cluster
+    if not (environment.owner_id and environments.may_publish(user, cluster)):
+        return []
+    others = cluster.environments.filter(owner=None, archived=False).exclude(name=environment.name)
+    return [environment.name, *others.values_list("name", flat=True)]
 
 
 def _after_saving(user: User, environment: Environment) -> HttpResponse:

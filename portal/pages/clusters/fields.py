@@ -7,8 +7,13 @@ from typing import Any
 from django import forms
 
 from jobs.clusters import typed
+from jobs.models import Lab
 
 VERBATIM = {"class": "mono", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
+SHARING = (
+    "Only for a cluster that the lab owns, where the centre allows it: everyone could read and "
+    "cancel everyone's work."
+)
 
 
 class Typed(forms.CharField):
@@ -38,6 +43,15 @@ def matching(pattern: str, advice: str) -> Callable[[str], str]:
         return text
 
     return read
+
+
+def labs_field() -> forms.Field:
+    return forms.ModelMultipleChoiceField(
+        Lab.objects.all(),
+        label="Labs that may use it",
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
 
 
 def login_field(label: str = "Login name", **rest: Any) -> Typed:

@@ -1,16 +1,13 @@
 """What the tabs of one cluster share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from jobs.clusters import editing
-from jobs.errors import Invalid
-from jobs.models import Cluster
+from jobs.models import Cluster, Lab, User
 from portal.requests import Request
 
 
@@ -18,14 +15,11 @@ def render_tab(
     request: Request, cluster: Cluster, tab: str, status: int = 200, **context: Any
 ) -> HttpResponse:
     context.update(cluster=cluster, account=cluster.account_of(request.user))
-    context.update(offer=editing.offer_of(cluster))
+    context.update(
+        offer=editing.offer_of(cluster), managed_labs=labs_managed(request.user, cluster)
+    )
     return render(request, f"clusters/{tab}.html", context, status=status)
 
 
-@contextmanager
-def refusal_as_message(request: Request) -> Iterator[None]:
-    """For a button, which has no field to show a problem beside."""
-    try:
-        yield
-    except Invalid as refusal:
-        messages.error(request, str(refusal))
+def labs_managed(user: User, cluster: Cluster) -> QuerySet[Lab]:
+    return cluster.labs.filter(memberships__user=user, memberships__is_admin=True)

@@ -1,42 +1,20 @@
-"""Adding a cluster, and changing it. Only site admins do."""
-
-from typing import Any
+"""Changing a cluster. Only site admins do."""
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.clusters import accounts, chores, editing
-from jobs.labs import founding, members
-from jobs.models import Chore, Lab
-from portal.forms import posted
-from portal.pages.clusters.cluster_forms import NewClusterForm, SettingsForm
+from jobs.clusters import chores, editing
+from jobs.labs import steering
+from jobs.models import Chore
+from portal.forms import posted, refusal_as_message
 from portal.pages.clusters.connection import account_to_use
-from portal.pages.clusters.frame import refusal_as_message, render_tab
+from portal.pages.clusters.frame import render_tab
+from portal.pages.clusters.settings_form import SettingsForm
+from portal.pages.lab.fields import PauseForm
 from portal.requests import Request
-
-
-def new(request: Request) -> HttpResponse:
-    access.require_site_admin(user := request.user)
-    form = NewClusterForm(posted(request), initial={"labs": user.labs.all() or Lab.objects.all()})
-
-    @transaction.atomic
-    def add(typed: dict[str, Any]) -> None:
-        labs = list(typed["labs"])
-        if typed["first_lab"]:
-            labs.append(founding.create(typed["first_lab"], [], user))
-            membership = members.add(labs[-1], user.username, user)
-            members.change(membership, members.MemberChanges(is_admin=True), user)
-        login, jump_login = typed["login"], form.jump_login_name
-        account = editing.add(form.settings, labs, user, login, jump_login, typed["shared"])
-        chores.start(Chore.Kind.GREET, account, user)
-
-    if form.carry_out(add):
-        return redirect("cluster_connection", form.settings["name"])
-    return render(request, "clusters/new.html", {"form": form}, status=form.status)
 
 
 def edit(request: Request, name: str) -> HttpResponse:
@@ -51,8 +29,7 @@ def edit(request: Request, name: str) -> HttpResponse:
         messages.success(request, "The settings are saved.")
         return redirect("cluster_settings", name)
     cluster.refresh_from_db()
-    in_use = cluster.accounts.filter(retired=False).select_related("user").order_by("login")
-    return render_tab(request, cluster, "settings", form.status, form=form, accounts=in_use)
+    return render_tab(request, cluster, "settings", form.status, form=form)
 
 
 def options(request: Request, name: str) -> HttpResponse:
@@ -82,11 +59,10 @@ def host_key(request: Request, name: str) -> HttpResponse:
 
 
 @require_POST
-def revoke(request: Request, name: str, account_id: int) -> HttpResponse:
-    cluster = access.cluster_to_manage(request.user, name)
-    account = access.one(cluster.accounts.filter(pk=account_id))
-    accounts.replace_key(account, request.user)
-    messages.success(request, f"The key of {account} is destroyed.")
+def pause(request: Request, name: str) -> HttpResponse:
+    cluster, form = access.cluster_to_manage(request.user, name), PauseForm(request.POST)
+    if not form.carry_out(lambda typed: steering.set_pause(cluster, **typed, by=request.user)):
+        messages.error(request, " ".join(map(str, form["notice"].errors)))
     return redirect("cluster_settings", name)
 
 

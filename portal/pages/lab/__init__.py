@@ -1,6 +1,7 @@
 """A lab's pages: one module a tab."""
 
 from portal.pages.lab import (
+    folders,
     index,
     join,
     limits,
@@ -12,8 +13,5 @@ from portal.pages.lab import (
     steering,
 )
 
-urlpatterns = [
-    pattern
-    for screen in (index, overview, requests, members, join, limits, records, settings, steering)
-    for pattern in screen.urlpatterns
-]
+SCREENS = (index, overview, requests, members, join, limits, records, settings, folders, steering)
+urlpatterns = [pattern for screen in SCREENS for pattern in screen.urlpatterns]

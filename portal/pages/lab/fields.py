@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from jobs.planning.values import format_minutes, parse_minutes
+from portal.forms import Form
 from portal.pages.new_job.fields import Typed
 
 
@@ -31,6 +32,11 @@ class Remark(forms.CharField):
 
     def __init__(self, label: str, help_text: str = "") -> None:
         super().__init__(label=label, help_text=help_text, required=False, max_length=500)
+
+
+class PauseForm(Form):
+    paused = forms.BooleanField(required=False)
+    notice = Remark("Notice", "Everyone affected sees this on every page, until the pause ends.")
 
 
 def filled_in(typed: dict[str, Any]) -> dict[str, Any]:

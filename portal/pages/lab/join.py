@@ -10,8 +10,8 @@ from django.contrib.auth.forms import UserCreationForm
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.urls import path
+from django.shortcuts import redirect, render, resolve_url
+from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
@@ -51,15 +51,25 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
 
 def _join(request: HttpRequest, invitation: Invitation) -> HttpResponse:
     form = NewcomerForm(posted(request))
-    if request.method == "POST" and isinstance(request.user, User):
-        invitations.accept(invitation, request.user)
+    user = request.user if isinstance(request.user, User) else None
+    if request.method == "POST" and user:
+        invitations.accept(invitation, user)
     elif form.is_valid() and (user := _enrol(form, invitation)):
         login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
     else:
         context = {"invitation": invitation, "form": form}
         return render(request, "lab/join.html", context, status=422 if form.errors else 200)
     messages.success(request, f"You are in {invitation.lab}.")
-    return redirect(settings.LOGIN_REDIRECT_URL)
+    return redirect(_first_stop(invitation, user))
+
+
+def _first_stop(invitation: Invitation, user: User) -> str:
+    """The cluster to connect to, unless they can run a job already."""
+    clusters = list(invitation.lab.clusters.all())
+    accounts = filter(None, (cluster.account_of(user) for cluster in clusters))
+    if not clusters or any(each.connected_at or not each.user_id for each in accounts):
+        return resolve_url(settings.LOGIN_REDIRECT_URL)
+    return reverse("cluster_connection", args=[clusters[0].name])
 
 
 def _enrol(form: NewcomerForm, invitation: Invitation) -> User | None:

@@ -8,11 +8,11 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.labs import invitations, members
+from jobs.labs import folders, invitations, members
 from jobs.labs.members import LeaversJobs, MemberChanges
 from jobs.models import Account, Lab, State
 from portal.forms import Form, posted
-from portal.pages.lab.frame import render_tab, reporting
+from portal.pages.lab.frame import render_tab
 from portal.requests import Request
 
 
@@ -25,7 +25,10 @@ class SeatForm(Form):
 
 class InvitationForm(SeatForm):
     label = forms.CharField(label="Whom it is for", required=False, help_text="A reminder for you.")
-    field_order = ["label", "charge_account"]
+    login = forms.CharField(
+        label="Login name on the cluster", required=False, help_text="Optional. They can change it."
+    )
+    field_order = ["label", "login", "charge_account"]
 
 
 class AddForm(Form):
@@ -42,6 +45,11 @@ class RemovalForm(Form):
             LeaversJobs.CANCEL_WAITING: "Cancel the waiting ones, and let the rest finish",
             LeaversJobs.KEEP: "Let them all run",
         },
+    )
+    delete_files = forms.BooleanField(
+        label="Delete their run folders on the cluster, for good",
+        required=False,
+        help_text="With their checkpoints and results. A job that is left to run keeps its folder.",
     )
 
 
@@ -83,8 +91,8 @@ def _roll(request: Request, lab: Lab, **given: object) -> HttpResponse:
 @require_POST
 def withdraw(request: Request, name: str, invitation_id: int) -> HttpResponse:
     lab = access.lab_to_manage(request.user, name)
-    with reporting(request, "That link no longer works."):
-        invitations.withdraw(access.one(lab.invitations.filter(pk=invitation_id)), request.user)
+    invitations.withdraw(access.one(lab.invitations.filter(pk=invitation_id)), request.user)
+    messages.success(request, "That link no longer works.")
     return redirect("lab_members", name)
 
 
@@ -103,14 +111,15 @@ def edit(request: Request, name: str, username: str) -> HttpResponse:
 def remove(request: Request, name: str, username: str) -> HttpResponse:
     lab = access.lab_to_manage(request.user, name)
     membership, form = members.membership_of(lab, username), RemovalForm(posted(request))
-    if form.carry_out(lambda typed: members.remove(membership, typed["jobs"], request.user)):
+    if form.carry_out(lambda typed: members.remove(membership, **typed, by=request.user)):
         messages.success(request, f"{username} is no longer in {lab}.")
         return (
             redirect("labs") if membership.user == request.user else redirect("lab_members", name)
         )
     active = lab.jobs.active().filter(owner=membership.user)
     waiting = active.filter(state=State.WAITING).count()
-    counts = {"waiting": waiting, "under_way": active.count() - waiting}
+    kept = folders.kept(lab).filter(owner=membership.user).count()
+    counts = {"waiting": waiting, "under_way": active.count() - waiting, "folders": kept}
     return render_tab(request, lab, "remove", form=form, member=membership.user, **counts)
 
 

@@ -7,6 +7,7 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from jobs import access
+from jobs.labs.stalls import stalls_in
 from jobs.models import Lab, QuotaRequest
 from jobs.quotas import boosts
 from jobs.quotas.ledger import lines_of
@@ -15,7 +16,7 @@ from portal.pages.lab import chart
 from portal.pages.lab.frame import render_tab
 from portal.requests import Request
 
-SHOWN = 50
+SHOWN, STALLS_SHOWN = 50, 8
 
 
 @require_safe
@@ -35,7 +36,10 @@ def now(request: Request, name: str) -> HttpResponse:
 def _now(request: Request, lab: Lab) -> dict[str, Any]:
     usage = Usage(lab)
     asked = boosts.requests_visible_to(request.user, lab).filter(state=QuotaRequest.Answer.OPEN)
+    stalls = stalls_in(lab) if access.manages(request.user, lab) else []
     return {
+        "stalls": stalls[:STALLS_SHOWN],
+        "stall_count": len(stalls),
         "usage": usage,
         "holders": usage.holders[:SHOWN],
         "line": usage.line[:SHOWN],

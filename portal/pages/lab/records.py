@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from jobs import access, audit
+from jobs.labs.members import past_and_present
 from jobs.models import AuditEntry
 from jobs.quotas import export
 from jobs.quotas.ledger import lines_of
@@ -23,7 +24,7 @@ def ledger(request: Request, name: str) -> HttpResponse:
     context = {
         "page": Paginator(lines, PAGE).get_page(request.GET.get("page")),
         "months": export.months_of(lab),
-        "people": lab.members.order_by("username"),
+        "people": past_and_present(lab),
     }
     return render_tab(request, lab, "ledger", member=member, job=job, **context)
 

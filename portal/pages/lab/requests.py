@@ -10,9 +10,9 @@ from django.views.decorators.http import require_POST
 from jobs import access
 from jobs.models import Lab
 from jobs.quotas import boosts
-from portal.forms import Form, posted
+from portal.forms import Form, posted, refusal_as_message
 from portal.pages.lab.fields import Hours, Remark, Walltime, Whole, filled_in
-from portal.pages.lab.frame import render_tab, reporting
+from portal.pages.lab.frame import render_tab
 from portal.requests import Request
 
 
@@ -53,9 +53,9 @@ def answer(request: Request, name: str, request_id: int) -> HttpResponse:
     asked = access.one(lab.requests.filter(pk=request_id))
     if form.is_valid():
         approve = form.cleaned_data["answer"] == "approve"
-        done = f"You {'approved' if approve else 'declined'} the request of {asked.user}."
-        with reporting(request, done):
+        with refusal_as_message(request):
             boosts.answer(asked, approve, request.user, form.cleaned_data["note"])
+            messages.success(request, f"You {asked.state} the request of {asked.user}.")
     else:
         messages.error(request, "Approve or decline, with a note of at most 500 characters.")
     return redirect(lab)

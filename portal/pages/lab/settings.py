@@ -1,4 +1,4 @@
-"""A lab's rules and clusters, and pausing a lab or a cluster."""
+"""A lab's rules and clusters, and pausing it."""
 
 from django import forms
 from django.contrib import messages
@@ -12,7 +12,7 @@ from jobs.labs import founding, steering
 from jobs.models import Lab, Period
 from jobs.quotas.limits import set_rules
 from portal.forms import Form
-from portal.pages.lab.fields import Remark
+from portal.pages.lab.fields import PauseForm
 from portal.pages.lab.frame import render_tab
 from portal.pages.lab.index import ClustersForm
 from portal.requests import Request
@@ -29,11 +29,6 @@ class RulesForm(Form):
         required=False,
         help_text="The portal cannot stop such jobs. Counting them only makes its own jobs wait.",
     )
-
-
-class PauseForm(Form):
-    paused = forms.BooleanField(required=False)
-    notice = Remark("Notice", "Everyone affected sees this on every page, until the pause ends.")
 
 
 class LabPauseForm(PauseForm):
@@ -82,14 +77,6 @@ def pause_lab(request: Request, name: str) -> HttpResponse:
     return _settings(request, lab, pause_form=form)
 
 
-@require_POST
-def pause_cluster(request: Request, name: str) -> HttpResponse:
-    cluster, form = access.cluster_to_manage(request.user, name), PauseForm(request.POST)
-    if not form.carry_out(lambda typed: steering.set_pause(cluster, **typed, by=request.user)):
-        messages.error(request, " ".join(map(str, form["notice"].errors)))
-    return redirect(cluster)
-
-
 def _saved(request: Request, name: str) -> HttpResponse:
     messages.success(request, "The settings are saved.")
     return redirect("lab_settings", name)
@@ -100,5 +87,4 @@ urlpatterns = [
     path("labs/<slug:name>/settings/rules", rules, name="lab_rules"),
     path("labs/<slug:name>/settings/clusters", clusters, name="lab_clusters"),
     path("labs/<slug:name>/settings/pause", pause_lab, name="lab_pause"),
-    path("clusters/<slug:name>/pause", pause_cluster, name="cluster_pause"),
 ]

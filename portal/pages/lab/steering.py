@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.urls import path
 
 from jobs import access
-from jobs.labs import steering
+from jobs.labs import stalls, steering
 from jobs.models import Job
 from jobs.quotas import refunds, wording
 from portal.forms import Form, posted
@@ -20,30 +20,59 @@ from portal.requests import Request
 
 class Action(NamedTuple):
     verb: str
+    button: str
     done: str
     effect: str
     act: Callable[..., object]
+    is_final: bool = False
 
 
 ACTIONS = {
     "hold": Action(
-        "Hold", "held", "It stays in the portal until an admin releases it.", steering.hold
+        "Hold",
+        "Hold the job",
+        "held",
+        "It stays in the portal until an admin releases it.",
+        steering.hold,
     ),
-    "release": Action("Release", "released", "It takes its place in line again.", steering.release),
+    "release": Action(
+        "Release",
+        "Release the job",
+        "released",
+        "It takes its place in line again.",
+        steering.release,
+    ),
     "move-up": Action(
         "Move up",
+        "Move the job up",
         "moved up",
         "It goes to the front of the line, and starts as soon as it fits the limits.",
         steering.move_up,
     ),
     "cancel": Action(
         "Cancel",
+        "Cancel the job",
         "cancelled",
         "It stops. Its logs and files stay, and its time on the nodes is charged.",
         steering.cancel,
+        is_final=True,
+    ),
+    "give-up": Action(
+        "Give up on",
+        "Give up on the job",
+        "gave up on",
+        "Its GPUs and reserved hours return to the lab now, and it is charged up to its last sign "
+        "of life. The cluster is not told: if the job is still there, it runs on as an outside "
+        "job. If the cluster will be back, wait or cancel instead.",
+        stalls.give_up,
+        is_final=True,
     ),
     "refund": Action(
-        "Refund", "refunded", "The hours go back to the period that was charged.", refunds.refund
+        "Refund",
+        "Refund the job",
+        "refunded",
+        "The hours go back to the period that was charged.",
+        refunds.refund,
     ),
 }
 

@@ -1,19 +1,16 @@
-"""The site file: clusters, people and labs. Applying it deletes nothing, and is safe to repeat."""
+"""What a site file may hold, and reading one."""
 
 import tomllib
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from django.db import transaction
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from jobs import quotas
 from jobs.clusters import typed
 from jobs.errors import Invalid, Problem
-from jobs.models import Account, Cluster, Lab, Membership, User
 from jobs.planning.messages import Pattern, Text, message_of
 from jobs.schedulers import SCHEDULERS
-from jobs.transport import keys
 from jobs.uploads.text import decode, unix_lines
 
 Slug = Annotated[str, Pattern(r"\w[\w-]{0,59}", "Use only letters, digits, - and _ in a name.")]
@@ -26,6 +23,7 @@ Folder = Annotated[
 HostKeys = Annotated[
     list[str], AfterValidator(lambda lines: typed.read_host_keys("\n".join(lines)))
 ]
+Email = Annotated[str, Pattern(r"([^@\s]{1,64}@[^@\s]{1,180})?", "Write an address.")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Line = Annotated[Text, Pattern(r".{0,1000}", "Write it on one line.")]
@@ -68,9 +66,7 @@ class ClusterTable(Table):
 
 
 class UserTable(Table):
-    email: Annotated[str, Pattern(r"([^@\s]{1,64}@[^@\s]{1,180})?", "Write an address.")] | None = (
-        None
-    )
+    email: Email | None = None
     site_admin: bool | None = None
     accounts: dict[str, Login] = {}
 
@@ -90,21 +86,12 @@ class Site(Table):
 def read_site(content: bytes) -> Site:
     """Raise Invalid, with the key at fault as each problem's field."""
     try:
-        return Site.model_validate(_tables(unix_lines(decode(content))))
+        site = Site.model_validate(_tables(unix_lines(decode(content))))
     except ValidationError as error:
         raise Invalid(*_problems(error)) from None
-
-
-@transaction.atomic
-def apply(site: Site) -> None:
-    if problems := [*_option_problems(site), *_unknown_names(site)]:
+    if problems := list(_option_problems(site)):
         raise Invalid(*problems)
-    for name, cluster in site.clusters.items():
-        _apply_cluster(name, cluster)
-    for name, user in site.users.items():
-        _apply_user(name, user)
-    for name, lab in site.labs.items():
-        _apply_lab(name, lab)
+    return site
 
 
 def _tables(text: str) -> dict[str, Any]:
@@ -132,70 +119,3 @@ def _option_problems(site: Site) -> Iterator[Problem]:
             SCHEDULERS[table.scheduler](table.model_extra)
         except ValidationError as error:
             yield from _problems(error, "clusters", name)
-
-
-def _unknown_names(site: Site) -> Iterator[Problem]:
-    known = {
-        "cluster": {*site.clusters, *Cluster.objects.values_list("name", flat=True)},
-        "user": {*site.users, *User.objects.values_list("username", flat=True)},
-    }
-    uses = [
-        (f"users.{name}.accounts", "cluster", list(t.accounts)) for name, t in site.users.items()
-    ]
-    for name, lab in site.labs.items():
-        uses.append((f"labs.{name}.clusters", "cluster", lab.clusters))
-        uses += [
-            (f"labs.{name}.{role}", "user", getattr(lab, role)) for role in ("admins", "members")
-        ]
-    for key, kind, names in uses:
-        for name in names:
-            if name not in known[kind]:
-                yield Problem(key, f"There is no {kind} called “{name}”.")
-
-
-def _apply_cluster(name: str, table: ClusterTable) -> None:
-    options = table.model_extra or {}
-    own_rows = {"scheduler", "shared_login", "environments", *options}
-    cluster, _ = Cluster.objects.update_or_create(
-        name=name, defaults=table.model_dump(exclude_none=True, exclude=own_rows)
-    )
-    kept = cluster.scheduler_options if cluster.scheduler_key == table.scheduler else {}
-    cluster.scheduler_key, cluster.scheduler_options = table.scheduler, kept | options
-    cluster.save(update_fields=["scheduler_key", "scheduler_options"])
-    for environment_name, recipe in table.environments.items():
-        environment, _ = cluster.environments.update_or_create(
-            name=environment_name, owner=None, defaults={"archived": False}
-        )
-        environment.revise(**recipe.model_dump())
-    if table.shared_login:
-        _apply_account(cluster, None, table.shared_login)
-    cluster.accounts.exclude(problem="").try_again()
-
-
-def _apply_user(name: str, table: UserTable) -> None:
-    stated = {"email": table.email, "is_superuser": table.site_admin}
-    user, created = User.objects.update_or_create(
-        username=name, defaults={key: value for key, value in stated.items() if value is not None}
-    )
-    if created:
-        user.set_unusable_password()
-        user.save(update_fields=["password"])
-    for cluster, login in table.accounts.items():
-        _apply_account(Cluster.objects.get(name=cluster), user, login)
-
-
-def _apply_account(cluster: Cluster, user: User | None, login: str) -> None:
-    account, _ = cluster.accounts.update_or_create(
-        user=user, defaults={"login": login, "retired": False}
-    )
-    keys.ensure(account)
-    Account.objects.filter(pk=account.pk).try_again()
-
-
-def _apply_lab(name: str, table: LabTable) -> None:
-    lab, _ = Lab.objects.get_or_create(name=name)
-    lab.clusters.add(*Cluster.objects.filter(name__in=table.clusters))
-    for user in User.objects.filter(username__in=[*table.admins, *table.members]):
-        is_admin = user.username in table.admins
-        Membership.objects.update_or_create(lab=lab, user=user, defaults={"is_admin": is_admin})
-    quotas.set_limits(lab, table)

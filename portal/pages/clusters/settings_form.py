@@ -1,4 +1,4 @@
-"""The site admin's forms."""
+"""The form of a cluster's settings."""
 
 import re
 from typing import Any, Literal, get_args, get_origin
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from jobs.clusters import typed
-from jobs.models import Cluster, Lab
+from jobs.models import Cluster
 from jobs.planning.messages import problems_in
 from jobs.schedulers import SCHEDULERS
 from portal.forms import Form
@@ -18,82 +18,6 @@ from portal.pages.clusters.fields import Typed, matching
 
 SSH_FIELDS = ("host", "port", "host_keys", "jump_host", "jump_port", "jump_host_keys")
 SSH_FIELDS += ("allow_prompts", "shared_login")
-SHARING = (
-    "Only for a cluster that the lab owns, where the centre allows it: everyone could read and "
-    "cancel everyone's work."
-)
-# The first part of a login node's name seldom names the cluster.
-ROLE = r"(login|ssh|submit|head|master|front(end)?|portal|gateway)[-_]?\d*"
-SLUG = matching(r"[\w-]+", "Use only letters, digits, hyphens and underscores.")
-
-
-def labs_field() -> forms.Field:
-    return forms.ModelMultipleChoiceField(
-        Lab.objects.all(),
-        label="Labs that may use it",
-        widget=forms.CheckboxSelectMultiple,
-        required=False,
-    )
-
-
-class NewClusterForm(Form):
-    host = Typed(
-        typed.read_address,
-        "Login node",
-        "login.example.edu",
-        help_text="The host that you reach with ssh. For another port, write host:2222.",
-    )
-    login = fields.login_field("Your login name there", required=False)
-    name = Typed(
-        SLUG,
-        "Name in Muster",
-        max_length=60,
-        required=False,
-        help_text="Taken from the host, if left empty. It cannot be changed later.",
-    )
-    labs = labs_field()
-    first_lab = Typed(
-        SLUG,
-        "Your lab",
-        "vision",
-        max_length=60,
-        required=False,
-        help_text="Jobs belong to a lab, and there is none yet. You will be its admin.",
-    )
-    jump_host = Typed(typed.read_address, "Jump host", "gateway.example.edu", required=False)
-    jump_login = fields.jump_login_field()
-    run_root = fields.run_root_field()
-    allow_prompts = fields.prompts_field()
-    shared = forms.BooleanField(
-        label="Run everyone's jobs as this one account", required=False, help_text=SHARING
-    )
-
-    def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        if (address := data.get("host")) and "login" in data:
-            data["login"] = data["login"] or address.login
-            if not data["login"]:
-                self.add_error("login", "Muster logs in as you, so it needs your login name.")
-        return data
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        address, jump = data["host"], data["jump_host"] or typed.Address("")
-        return {
-            "name": data["name"] or _name_for(address.host),
-            "host": address.host,
-            "port": address.port or 22,
-            "jump_host": jump.host,
-            "jump_port": jump.port or 22,
-            "run_root": data["run_root"],
-            "allow_prompts": data["allow_prompts"],
-        }
-
-    @property
-    def jump_login_name(self) -> str:
-        jump = self.cleaned_data["jump_host"]
-        return str(self.cleaned_data["jump_login"] or (jump.login if jump else ""))
 
 
 class SettingsForm(Form):
@@ -155,11 +79,11 @@ class SettingsForm(Form):
         help_text="Added to a node's name to reach it.",
     )
 
-    labs = labs_field()
+    labs = fields.labs_field()
     shared_login = fields.login_field(
         "Shared account",
         required=False,
-        help_text=f"With a login name here, everyone's jobs run as that account. {SHARING}",
+        help_text=f"With a login name here, everyone's jobs run as that account. {fields.SHARING}",
     )
 
     def __init__(self, cluster: Cluster, data: QueryDict | None, scheduler_key: str) -> None:
@@ -221,8 +145,3 @@ def _option_field(name: str, about: FieldInfo, value: object) -> forms.Field:
     if about.annotation is int:
         return forms.IntegerField(**traits)
     return Typed(str, required=False, **traits)
-
-
-def _name_for(host: str) -> str:
-    words = [word for word in host.split(".") if not re.fullmatch(ROLE, word)]
-    return words[0][:60] if words and re.fullmatch(r"[a-z][\w-]*", words[0]) else "cluster"
