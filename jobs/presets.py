@@ -41,7 +41,7 @@ def save(draft: Draft, name: str) -> Preset:
 
 def reusable(spec: JobSpec, script: Script) -> dict[str, Any]:
     """The fields that suit another run, by anyone: the latest code, and nothing personal."""
-    left_out = {"script_version": None, "env": {}, "charge_account": ""}
+    left_out: dict[str, Any] = {"script_version": None, "env": {}, "charge_account": ""}
     name = "" if spec.name == script.name else spec.name
     return spec.model_dump(mode="json") | left_out | {"name": name}
 

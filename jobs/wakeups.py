@@ -150,7 +150,7 @@ def _subscribed() -> None:
 
 def _relay(ready: threading.Event) -> None:
     while True:
-        with suppress(redis.RedisError), _redis().pubsub() as channels:  # type: ignore[no-untyped-call]
+        with suppress(redis.RedisError), _redis().pubsub() as channels:
             channels.psubscribe(_prefix() + "*")
             while True:
                 hint = channels.get_message(timeout=1)

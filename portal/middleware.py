@@ -17,7 +17,7 @@ POLICY = (
 class SignInRequired(LoginRequiredMiddleware):
     """Every page needs a signed-in person, unless its view says otherwise."""
 
-    def process_view(self, request: HttpRequest, view: Callable[..., Any], *rest: Any) -> Any:  # type: ignore[override]
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *rest: Any) -> Any:
         if request.path.startswith("/api/"):
             return None  # The API takes tokens too, and answers 401 itself.
         return super().process_view(request, view, *rest)

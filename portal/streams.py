@@ -38,7 +38,7 @@ class Handler(ASGIHandler):
     So a Stream is sent only after Django has finished with its request, and holds neither.
     """
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         postponed: list[Stream] = []
         _postponed.set(postponed)
         await super().__call__(scope, receive, send)

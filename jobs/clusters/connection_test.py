@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from functools import partial
 
 from django.template.defaultfilters import filesizeformat, pluralize
 from pydantic import ValidationError
@@ -39,12 +40,12 @@ def steps(chore: Chore, connection: Connection) -> Iterator[Finding]:
     environment = _environment_of(chore)
     sound = True
     for step in (
-        lambda: _shell(connection),
-        lambda: _python(connection),
-        lambda: _transfer(connection),
-        lambda: _scheduler(chore, connection),
-        lambda: _run_folder(account, connection),
-        lambda: _environment(chore, connection, environment),
+        partial(_shell, connection),
+        partial(_python, connection),
+        partial(_transfer, connection),
+        partial(_scheduler, chore, connection),
+        partial(_run_folder, account, connection),
+        partial(_environment, chore, connection, environment),
     ):
         yield (finding := step())
         sound = sound and finding.state != "failed"

@@ -109,7 +109,7 @@ class Demand:
         return Problem("gpu_type", message)
 
     def size_problem(self) -> Problem | None:
-        nodes = self.inventory.nodes_in(self.queue)
+        nodes: Sequence[Node] = self.inventory.nodes_in(self.queue)
         if not nodes or len(self.able(nodes)) >= self.hosts:
             return None
         having: list[str] = []

@@ -94,7 +94,7 @@ def is_csh(setup: str) -> bool:
 
 def read_packages(text: str) -> list[str]:
     """Lines for a requirements file, from such a file or from a `pip install` command."""
-    lines = []
+    lines: list[str] = []
     for line in tidy_setup(text).split("\n"):
         line = re.sub(
             r"^[!%]?(python3? -m )?pip3? install\s+((-U|--upgrade)\s+)?", "", line.strip()

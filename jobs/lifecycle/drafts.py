@@ -67,7 +67,7 @@ class Draft:
                 f"{self.cluster} has no environment yet, so the job runs the nodes' own python3."
             )
         about_code = warnings_for(self.script_version, self.spec, self.environment_version)
-        return [*about_code, *({"message": sentence, "changes": {}} for sentence in sentences)]
+        return [*about_code, *(Advice(message=sentence, changes={}) for sentence in sentences)]
 
 
 def draft(user: User, data: Mapping[str, Any]) -> Draft:
@@ -135,7 +135,7 @@ def _script_version(user: User, spec: JobSpec) -> ScriptVersion:
 def _choice(field: str, name: str | None, choices: Mapping[str, access.M]) -> access.M:
     if not name and len(choices) == 1:
         return next(iter(choices.values()))
-    if name in choices:
+    if name and name in choices:
         return choices[name]
     wrong = f"You have no {field} called “{name}”. " if name else ""
     raise invalid(field, wrong + (f"Choose one of: {', '.join(choices)}." if choices else ""))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 
@@ -173,7 +174,7 @@ def _unwanted(seen: list[Sighting], listing: dict[str, Status]) -> Iterator[str]
                 yield status.id
 
 
-def _outside_jobs(account: Account, listing: dict[str, Status]) -> list[dict[str, object]]:
+def _outside_jobs(account: Account, listing: dict[str, Status]) -> list[dict[str, Any]]:
     active = [status for status in listing.values() if status.phase in STOPPABLE]
     # By cluster, not by account: two people's accounts can have one login.
     ours = Attempt.objects.filter(is_open=True, job__cluster=account.cluster)

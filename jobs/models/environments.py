@@ -5,7 +5,13 @@ from jobs.models.clusters import Cluster
 from jobs.models.labs import User
 from jobs.planning.plan import Runtime
 
-RECIPE = {"shell": "bash", "setup": "", "python": "python3", "image": "", "legacy_keras": False}
+RECIPE: dict[str, str | bool] = {
+    "shell": "bash",
+    "setup": "",
+    "python": "python3",
+    "image": "",
+    "legacy_keras": False,
+}
 
 
 class Environment(models.Model):

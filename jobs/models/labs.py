@@ -34,7 +34,7 @@ class Period(models.TextChoices):
 class Lab(models.Model):
     name = models.SlugField(max_length=60, unique=True)
     members = models.ManyToManyField(User, through="Membership", related_name="labs")
-    clusters = models.ManyToManyField("Cluster", blank=True, related_name="labs")
+    clusters = models.ManyToManyField("jobs.Cluster", blank=True, related_name="labs")
     paused = models.BooleanField(default=False)
     notice = models.CharField(max_length=500, blank=True)
     period = models.CharField(max_length=10, choices=Period, default=Period.MONTH)

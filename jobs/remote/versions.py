@@ -14,7 +14,7 @@ def main() -> None:
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="2", TF_USE_LEGACY_KERAS="0")
     print("Python", platform.python_version(), "is", sys.executable, flush=True)
     found = {"python": platform.python_version()}
-    errors = {}  # type: Dict[str, str]
+    errors = {}
     for name in ("tensorflow", "keras", "tf_keras"):
         try:
             found[name] = str(importlib.import_module(name).__version__)

@@ -44,7 +44,8 @@ class Connection:
         self._prelude = ""
         self._prepared_for: tuple[str, str] | None = None
         with self.stream(PROBE) as stream:
-            self.home, self.python, *_ = [*stream.finish().stdout.splitlines(), "", ""]
+            self.home, _, rest = stream.finish().stdout.partition("\n")
+            self.python = rest.partition("\n")[0]
             self.noise = stream.noise
         if not self.home.startswith("/"):
             raise NoShell("The login has no home folder.")

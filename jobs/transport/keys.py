@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
 )
 from django.conf import settings
+from paramiko.pkey import PublicBlob
 
 from jobs.models import Account
 from jobs.transport.errors import SignInNeeded
@@ -59,7 +60,7 @@ def private_key(account: Account) -> paramiko.PKey:
     key = paramiko.Ed25519Key(file_obj=io.StringIO(text))
     if account.certificate:
         # Not load_certificate, which opens its argument if that names a file.
-        key.public_blob = paramiko.PublicBlob.from_string(account.certificate)
+        key.public_blob = PublicBlob.from_string(account.certificate)  # type: ignore[assignment]
     return key
 
 

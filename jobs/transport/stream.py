@@ -148,5 +148,5 @@ def _enforce_deadlines() -> None:
     while True:
         time.sleep(0.25)
         for wait, (deadline, give_up) in _waits.copy().items():
-            if deadline < time.monotonic() and _waits.pop(wait, None):
+            if deadline < time.monotonic() and _waits.pop(wait, None) is not None:
                 give_up()

@@ -121,7 +121,9 @@ def describe(request: Request, job: Job) -> dict[str, Any]:
 
 @router.post("/jobs", response={201: JobOut, 200: JobOut, REFUSALS: Errors})
 def submit_job(
-    request: Request, spec: JobSpec, key: Key = Header("", alias="Idempotency-Key")
+    request: Request,
+    spec: JobSpec,
+    key: Key = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Status[dict[str, Any]]:
     """A repeated Idempotency-Key gives the earlier job, with 200."""
     if earlier := lifecycle.repeated(request.user, key):

@@ -45,7 +45,9 @@ class SweepPreview(Schema):
 
 @router.post("/sweeps", response={201: SweepWithRuns, 200: SweepWithRuns, REFUSALS: Errors})
 def submit_sweep(
-    request: Request, spec: SweepIn, key: Key = Header("", alias="Idempotency-Key")
+    request: Request,
+    spec: SweepIn,
+    key: Key = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Status[dict[str, Any]]:
     """A job for every combination of values. A repeated Idempotency-Key answers 200."""
     if earlier := sweeps.repeated(request.user, key):

@@ -32,9 +32,8 @@ def again(request: Request, name: str, chore_id: int) -> HttpResponse:
     usable = access.environments_usable_by(user, cluster)
     chore = access.one(builds.filter(user=user) | builds.filter(version__environment__in=usable))
     last = Order.model_validate(chore.request)
-    environment = usable.filter(
-        pk=chore.version.environment_id if chore.version else last.environment
-    ).first()
+    built = chore.version.environment_id if chore.version else last.environment
+    environment = usable.filter(pk=built).first() if built else None
     if environment:
         environments.require_may_change(user, environment)
     initial = last.base.model_dump() | last.model_dump() | {"packages": "\n".join(last.packages)}

@@ -16,8 +16,16 @@ from portal.forms import Form
 from portal.pages.clusters import fields
 from portal.pages.clusters.fields import Typed, matching
 
-SSH_FIELDS = ("host", "port", "host_keys", "jump_host", "jump_port", "jump_host_keys")
-SSH_FIELDS += ("allow_prompts", "shared_login")
+SSH_FIELDS = (
+    "host",
+    "port",
+    "host_keys",
+    "jump_host",
+    "jump_port",
+    "jump_host_keys",
+    "allow_prompts",
+    "shared_login",
+)
 
 
 class SettingsForm(Form):

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from portal.pages.clusters import (
     activity,
@@ -18,7 +18,7 @@ environment_patterns = [
     path("publish", environments.publish, name="environment_publish"),
     path("remove", environments.remove, name="environment_remove"),
 ]
-cluster_patterns = [
+cluster_patterns: list[URLPattern | URLResolver] = [
     path("", overview.show, name="cluster"),
     path("connection", connection.show, name="cluster_connection"),
     path("connection/test", connection.test, name="cluster_test"),
