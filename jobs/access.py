@@ -73,6 +73,12 @@ def controls(user: User, job: Job) -> bool:
     return job.owner_id == user.pk or manages(user, job.lab)
 
 
+def owner_may_run(job: Job) -> bool:
+    """Whether a new attempt may begin in the owner's account."""
+    labs = job.owner.labs.filter(pk=job.lab_id, clusters=job.cluster_id)
+    return job.owner.is_active and labs.exists()
+
+
 def env_shown_to(user: User, job: Job) -> dict[str, str]:
     """A job's variables often hold secrets, so only its owner sees their values."""
     env: dict[str, str] = job.spec_data["env"]

@@ -34,7 +34,7 @@ def submitted(attempt: Attempt) -> None:
 
 def search(entries: QuerySet[AuditEntry], words: str) -> QuerySet[AuditEntry]:
     """All about the job with this id or name in the scheduler, or else what holds the words."""
-    if not (words := words.replace("\0", "").strip()):
+    if not (words := words.strip()):
         return entries
     # PBS adds its server's name to the number that people quote.
     same_id = Q(scheduler_id=words) | Q(scheduler_id__startswith=f"{words}.")

@@ -1,6 +1,7 @@
 """The data folder, and the secrets that are generated in it on first use."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -22,7 +23,7 @@ def new_secret() -> str:
     return f"{secrets.token_urlsafe(32)}="
 
 
-def secret(name: str, parts: int = 1) -> str:
+def secret_file(name: str, parts: int = 1) -> Path:
     path = folder() / "secrets" / name
     if not path.exists():
         path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -32,7 +33,14 @@ def secret(name: str, parts: int = 1) -> str:
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
-    return path.read_text().strip()
+    return path
+
+
+def fernet_keys(text: str) -> list[str]:
+    keys = text.replace(",", " ").split()
+    if not all(re.fullmatch("[A-Za-z0-9+/_-]{43}=", key) for key in keys):
+        raise SystemExit("Make each of MUSTER_ENCRYPTION_KEYS with `openssl rand -base64 32`.")
+    return keys
 
 
 def last_address() -> str:

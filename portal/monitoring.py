@@ -17,6 +17,7 @@ from prometheus_client.registry import Collector
 from jobs import workers
 from jobs.models import Account, DailyUse, Job, Reservation
 from jobs.upkeep import health
+from portal import rates
 
 
 @login_not_required
@@ -39,10 +40,13 @@ def ready(request: HttpRequest) -> HttpResponse:
 def metrics(request: HttpRequest) -> HttpResponse:
     if not settings.MUSTER_METRICS_TOKEN:
         raise Http404
-    given = request.headers.get("Authorization", "").encode()
-    if not hmac.compare_digest(given, f"Bearer {settings.MUSTER_METRICS_TOKEN}".encode()):
+    if not rates.try_secret(request, request.headers.get("Authorization", ""), _is_the_token):
         return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
     return HttpResponse(generate_latest(Gauges()), content_type=CONTENT_TYPE_LATEST)
+
+
+def _is_the_token(header: str) -> bool:
+    return hmac.compare_digest(header.encode(), f"Bearer {settings.MUSTER_METRICS_TOKEN}".encode())
 
 
 class Gauges(Collector):

@@ -17,12 +17,9 @@ MUSTER_URL = (env.str("MUSTER_URL", "") or data.last_address() or "http://127.0.
     "/"
 )
 REDIS_URL = env.str("REDIS_URL", "")
-# The first encrypts, and any of them decrypts.
-MUSTER_ENCRYPTION_KEYS = (
-    (env.str("MUSTER_ENCRYPTION_KEYS", "") or data.secret("encryption-keys"))
-    .replace(",", " ")
-    .split()
-)
+# The first encrypts, and any of them decrypts. With none given, they are kept in the file.
+MUSTER_ENCRYPTION_KEYS = data.fernet_keys(env.str("MUSTER_ENCRYPTION_KEYS", ""))
+MUSTER_KEY_FILE = None if MUSTER_ENCRYPTION_KEYS else data.secret_file("encryption-keys")
 MUSTER_LOG_CAP = int(env.float("MUSTER_LOG_CAP_MB", 256) * MEGABYTE)
 MUSTER_IDLE_MINUTES = env.float("MUSTER_IDLE_MINUTES", 15)
 MUSTER_UPLOAD_LIMITS = {
@@ -36,18 +33,35 @@ MUSTER_KEEP_RUN_FOLDERS_DAYS = env.float("MUSTER_KEEP_RUN_FOLDERS_DAYS", 0)
 # Whose X-Forwarded-For and X-Forwarded-Proto to believe: addresses or networks.
 MUSTER_TRUSTED_PROXIES = env.str("MUSTER_TRUSTED_PROXIES", "127.0.0.1,::1")
 MUSTER_METRICS_TOKEN = env.str("MUSTER_METRICS_TOKEN", "")
+# The first two count by person, and the others by address. 0 is no limit.
+MUSTER_REQUESTS_A_MINUTE = env.int("MUSTER_REQUESTS_A_MINUTE", 30_000)
+MUSTER_CHANGES_A_MINUTE = env.int("MUSTER_CHANGES_A_MINUTE", 3000)
+MUSTER_STRANGER_REQUESTS_A_MINUTE = env.int("MUSTER_STRANGER_REQUESTS_A_MINUTE", 3000)
+MUSTER_WRONG_SECRETS_A_MINUTE = env.int("MUSTER_WRONG_SECRETS_A_MINUTE", 30)
 # Only `muster demo` turns this on: it runs uploaded code as the portal's own user.
 MUSTER_ALLOW_LOCAL = False
 
-SECRET_KEY = env.str("MUSTER_SECRET_KEY", "") or data.secret("secret-key", parts=2)
+SECRET_KEY = (
+    env.str("MUSTER_SECRET_KEY", "") or data.secret_file("secret-key", 2).read_text().strip()
+)
 DEBUG = env.bool("MUSTER_DEBUG", False)
 
 _address = urlsplit(MUSTER_URL)
 _host = _address.hostname or ""
 ALLOWED_HOSTS = [f"[{_host}]" if ":" in _host else _host, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [f"{_address.scheme}://{_address.netloc}"]
+CSRF_COOKIE_HTTPONLY = True
+# An invitation's address is a secret, and a proxy logs the Referer of its style sheets.
+SECURE_REFERRER_POLICY = "strict-origin"
 if _address.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    # Without the prefix, any other host of the same university could plant these.
+    SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "__Host-sessionid", "__Host-csrftoken"
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # Only what a proxy marks as plain HTTP is redirected: see portal.middleware.Envelope.
+    SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
 INSTALLED_APPS = [
     "jobs",
@@ -67,6 +81,7 @@ INSTALLED_APPS = [
     "servestatic",
 ]
 MIDDLEWARE = [
+    "portal.middleware.Envelope",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -77,7 +92,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "portal.middleware.ContentSecurityPolicy",
+    "portal.middleware.Screening",
     "portal.middleware.Refusals",
 ]
 ROOT_URLCONF = "portal.urls"
@@ -136,6 +151,12 @@ ACCOUNT_FORMS = {"login": "portal.accounts.forms.SignInForm"}
 ACCOUNT_LOGIN_METHODS = {"username", "email"}
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
+_wrong_passwords = env.int("MUSTER_WRONG_PASSWORDS", 5)
+ACCOUNT_RATE_LIMITS = {
+    "login_failed": f"{2 * _wrong_passwords}/m/ip,{_wrong_passwords}/5m/key"
+    if _wrong_passwords
+    else None
+}
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _address.scheme
 CACHES = {
     "default": {
@@ -161,7 +182,12 @@ EMAIL_TIMEOUT = 10
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "portal.redaction.Redacting",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

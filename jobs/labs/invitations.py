@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from jobs import access, audit
+from jobs import audit
 from jobs.clusters import accounts
 from jobs.clusters.typed import read_login
 from jobs.digests import digest_of
@@ -38,8 +38,8 @@ def pending() -> QuerySet[Invitation]:
     return Invitation.objects.filter(expires__gt=timezone.now()).select_related("lab", "invited_by")
 
 
-def behind(secret: str) -> Invitation:
-    return access.one(pending().filter(digest=digest_of(secret)))
+def behind(secret: str) -> Invitation | None:
+    return pending().filter(digest=digest_of(secret)).first()
 
 
 @transaction.atomic

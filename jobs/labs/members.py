@@ -42,7 +42,7 @@ def past_and_present(lab: Lab) -> QuerySet[User]:
 
 
 def membership_of(lab: Lab, username: str) -> Membership:
-    return access.one(memberships_of(lab).filter(user__username=username.replace("\0", "/")))
+    return access.one(memberships_of(lab).filter(user__username=username))
 
 
 @transaction.atomic

@@ -3,7 +3,7 @@
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from jobs import audit, dispatch, quotas, wakeups
+from jobs import access, audit, dispatch, quotas, wakeups
 from jobs.errors import Invalid, invalid
 from jobs.lifecycle import states
 from jobs.lifecycle.admission import admit
@@ -55,7 +55,7 @@ def resume(job: Job, by: User) -> Job:
             raise invalid("", "The job has not ended, so there is nothing to resume.")
         if job.files_deleted:
             raise invalid("", "The job's files were deleted. Use Run again.")
-        if not job.owner.labs.filter(pk=job.lab_id, clusters=job.cluster).exists():
+        if not access.owner_may_run(job):
             raise invalid("", f"{job.owner} can no longer use {job.cluster} through {job.lab}.")
         if problems := quotas.problems(job.owner, job.lab, job.cluster, job.plan):
             raise Invalid(*problems)

@@ -9,12 +9,17 @@ from jobs.models import Cluster
 from jobs.schedulers.base import SchedulerUnavailable
 from jobs.transport import Connection, Unreachable
 
+# One member's login supplies it, and everyone's pages read it. A node takes about 170 bytes.
+MOST_BYTES = 4 * 1024**2
+
 logger = logging.getLogger(__name__)
 
 
 def refresh(connection: Connection, cluster: Cluster) -> None:
     scheduler = cluster.scheduler
     found = scheduler.parse_inventory(connection.run(scheduler.inventory_command()))
+    if len(found.model_dump_json()) > MOST_BYTES:
+        raise SchedulerUnavailable("The list of nodes is too long to keep.")
     states.update(
         cluster, inventory_data=found.model_dump(mode="json"), inventory_at=timezone.now()
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from jobs import wakeups
+from jobs import access, wakeups
 from jobs.diagnosis import diagnose
 from jobs.lifecycle import endings, evidence, schedule, states
 from jobs.lifecycle.endings import Ending
@@ -72,7 +72,7 @@ def _move_on(attempt: Attempt) -> None:
 
 def _resumes_itself(job: Job) -> bool:
     wanted = job.automatic_resumes < job.spec.auto_resume and not job.attempt.cancel_asked_at
-    return wanted and job.owner.labs.filter(pk=job.lab_id).exists()
+    return wanted and access.owner_may_run(job)
 
 
 def _diagnosis(attempt: Attempt, ending: Ending) -> dict[str, Any] | None:

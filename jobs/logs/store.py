@@ -16,6 +16,7 @@ LOG_NAME = r"[a-z]{1,20}(?:-[0-9]{1,6})?"
 FILENAME = re.compile(rf"{LOG_NAME}\.(?:log|times)")
 SEGMENTS_IN_CAP = 8
 SEGMENTS_IN_HEAD = 2
+MOST_SEGMENTS = 64
 ORDER = ("chief", "worker", "ps", "evaluator", "launcher", "scheduler")
 
 
@@ -106,6 +107,9 @@ class Copy:
             if excess > 0 and segment.start >= SEGMENTS_IN_HEAD * self._segment_size:
                 os.unlink(self._path(segment.start))
                 excess -= segment.length
+        # A follower that jumps about would otherwise leave a file for every byte.
+        for segment in self._segments()[MOST_SEGMENTS:-1]:
+            os.unlink(self._path(segment.start))
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -8,6 +8,8 @@ from pydantic import AfterValidator
 
 from jobs.errors import Problem
 
+# Neither PostgreSQL nor a process's arguments can hold a NUL or half a surrogate pair.
+NOT_TEXT = "[\0\ud800-\udfff]"
 WORDING = {
     "missing": "This is required.",
     "extra_forbidden": "There is no such setting.",
@@ -45,8 +47,7 @@ def Pattern(pattern: str, advice: str) -> AfterValidator:
 
 
 def _storable(value: str) -> str:
-    # Neither PostgreSQL nor a process's arguments can hold a NUL or half a surrogate pair.
-    if re.search("[\0\ud800-\udfff]", value):
+    if re.search(NOT_TEXT, value):
         raise ValueError("This holds a character that is not text.")
     return value
 

@@ -67,10 +67,10 @@ def _asked(connection: Connection, ask: Ask) -> Iterator[tuple[Reply, Stream]]:
 
 def _reply(stream: Stream, ask: Ask) -> Reply:
     stream.send(ask.model_dump_json().encode() + b"\n")
-    try:
-        return Reply.model_validate_json(stream.read_line(LONGEST_REPLY))
-    except ValidationError:
-        raise Unreachable("The login node's reply made no sense.") from None
+    with suppress(ValidationError):
+        if (reply := Reply.model_validate_json(stream.read_line(LONGEST_REPLY))).answers(ask):
+            return reply
+    raise Unreachable("The login node's reply made no sense.")
 
 
 def _pieces(stream: Stream, length: int) -> Iterator[bytes]:

@@ -3,11 +3,14 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from jobs.logs.timeline import YEAR_3000
+from jobs.schedulers.replies import printable
 
 MOST_ITEMS = 1000
+
+Size = Annotated[int, Field(ge=0, lt=10**18)]
 
 
 class Ask(BaseModel):
@@ -34,16 +37,22 @@ def _moment(seconds: object) -> object:
 class Item(BaseModel):
     name: str = Field(min_length=1, max_length=1000)
     kind: Literal["file", "folder", "link", "other"]
-    size: NonNegativeInt | None
+    size: Size | None
     modified: Annotated[datetime, BeforeValidator(_moment)]
 
 
 class Reply(BaseModel):
     kind: Literal["folder", "file", "archive", "deleted", "missing", "refused", "unavailable"]
-    message: str = ""
+    message: Annotated[str, AfterValidator(printable)] = ""
     items: list[Item] = Field([], max_length=MOST_ITEMS)
-    count: NonNegativeInt = 0
-    size: NonNegativeInt = 0
-    start: NonNegativeInt = 0
+    count: Size = 0
+    size: Size = 0
+    start: Size = 0
     # This many bytes follow the reply.
-    length: NonNegativeInt = 0
+    length: Size = 0
+
+    def answers(self, ask: Ask) -> bool:
+        """A page reads all of a short range into memory, so it must get no more than that."""
+        if self.kind == "file":
+            return self.length <= len(range(self.size)[ask.start : ask.end])
+        return not self.length or self.kind == ask.action == "archive"

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+from pathlib import Path
 
 import paramiko
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -20,8 +21,14 @@ from jobs.models import Account
 from jobs.transport.errors import SignInNeeded
 
 
+def encryption_keys() -> list[str]:
+    """The file is read each time, so that running processes follow a rotation."""
+    file: Path | None = settings.MUSTER_KEY_FILE
+    return file.read_text().replace(",", " ").split() if file else settings.MUSTER_ENCRYPTION_KEYS
+
+
 def cipher() -> MultiFernet:
-    return MultiFernet([Fernet(key) for key in settings.MUSTER_ENCRYPTION_KEYS])
+    return MultiFernet([Fernet(key) for key in encryption_keys()])
 
 
 def generate() -> dict[str, str]:

@@ -12,9 +12,9 @@ from django.urls import path
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_http_methods, require_POST
 
-from jobs import access, audit
+from jobs import access, audit, wakeups
 from jobs.errors import Forbidden, NotFound
-from jobs.models import User
+from jobs.models import Invitation, User
 from portal.accounts.forms import PersonForm
 from portal.accounts.models import LINK_LASTS, SignInLink
 from portal.requests import Request
@@ -58,6 +58,10 @@ def change(request: Request, user_id: int) -> HttpResponse:
         User.objects.filter(pk=person.pk).update(**{field: value})
         # A link that was made for an ordinary user must not open a site admin's account.
         SignInLink.objects.filter(user=person).delete()
+        if not value:
+            # Or they could come back, or regain the role, through a link of their own.
+            Invitation.objects.filter(invited_by=person).delete()
+            wakeups.publish_on_commit(wakeups.ACCESS, str(person.pk))
         audit.record(request.user, f"person.{action}", sentence.format(person))
     messages.success(request, sentence.format(person))
     return redirect("people")
@@ -84,7 +88,7 @@ def _page_with_link(request: Request, person: User) -> HttpResponse:
 
 
 def _page(request: Request, status: int = 200, **shown: Any) -> HttpResponse:
-    words = request.GET.get("q", "").replace("\0", "").strip()
+    words = request.GET.get("q", "").strip()
     found = User.objects.filter(Q(username__icontains=words) | Q(email__icontains=words))
     pages = Paginator(found.order_by("-is_active", "username").prefetch_related("labs"), PAGE_SIZE)
     context = {"page": pages.get_page(request.GET.get("page")), "q": words, "form": PersonForm()}

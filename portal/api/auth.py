@@ -1,14 +1,30 @@
 from django.http import HttpRequest
 from ninja.security import HttpBearer, SessionAuth
 
+from portal import rates
 from portal.accounts.models import ApiToken
+
+
+def caller(request: HttpRequest) -> int | None:
+    """The id of whoever asks: by token in the API, or else by session."""
+    if not (is_for_the_api(request) and "Authorization" in request.headers):
+        return request.user.pk
+    token = Token()(request)
+    return token.user_id if token else None
+
+
+def is_for_the_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")
 
 
 class Token(HttpBearer):
     """Leaves the ApiToken in `request.auth`, and its owner in `request.user`."""
 
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
-        if found := ApiToken.use(token):
+        if "auth" not in vars(request):  # the limits on rates have usually asked already
+            vars(request)["auth"] = rates.try_secret(request, token, ApiToken.use)
+        found: ApiToken | None = vars(request)["auth"]
+        if found:
             request.user = found.user
         return found
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import Http404, HttpRequest, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
@@ -12,7 +13,7 @@ from jobs.errors import Forbidden, Invalid, NotFound, Problem
 from jobs.planning.messages import message_of
 from jobs.results.contents import Unavailable
 
-REFUSALS = frozenset({401, 403, 404, 422})
+REFUSALS = frozenset({401, 403, 404, 422, 429})
 
 
 class Errors(Schema):
@@ -31,8 +32,11 @@ def answer(request: HttpRequest, error: Exception | type[Exception]) -> JsonResp
             return refusal(422, (Problem(_field(e["loc"]), message_of(e)) for e in error.errors))
         case AuthenticationError():
             return refusal(401, [Problem("", "Send a valid token: Authorization: Bearer TOKEN.")])
-        case HttpError(status_code=400):
-            return refusal(422, [Problem("", "The request's body is not valid JSON.")])
+        case HttpError(status_code=400, __cause__=Invalid() | RequestDataTooBig() as cause):
+            return answer(request, cause)
+        case HttpError(status_code=400) | MultiPartParserError():
+            form = "JSON" if isinstance(error, HttpError) else "multipart data"
+            return refusal(422, [Problem("", f"The request's body is not valid {form}.")])
         case HttpError():
             return refusal(error.status_code, [Problem("", str(error))])
         case Unavailable():
@@ -53,5 +57,6 @@ def _field(location: tuple[str | int, ...]) -> str:
 
 def install(api: NinjaAPI) -> None:
     kinds = (Invalid, NotFound, Forbidden, Http404, ValidationError, AuthenticationError, HttpError)
-    for kind in (*kinds, Unavailable, RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent):
+    bodies = (MultiPartParserError, RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent)
+    for kind in (*kinds, *bodies, Unavailable):
         api.add_exception_handler(kind, answer)

@@ -2,6 +2,7 @@ from ninja import NinjaAPI
 
 from portal.api import errors
 from portal.api.auth import Session, Token
+from portal.api.parsing import TextOnly
 
 ROUTERS: list[str] = [
     # One module a line.
@@ -19,7 +20,9 @@ ROUTERS: list[str] = [
     "usage",
 ]
 
-api = NinjaAPI(title="Muster", version="1", auth=[Token(), Session()], docs_url=None)
+api = NinjaAPI(
+    title="Muster", version="1", auth=[Token(), Session()], parser=TextOnly(), docs_url=None
+)
 errors.install(api)
 for module in ROUTERS:
     api.add_router("", f"portal.api.{module}.router")

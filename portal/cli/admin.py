@@ -1,8 +1,10 @@
 """Setting a site up from a terminal."""
 
+import sys
 import time
 from argparse import Namespace
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
@@ -10,7 +12,7 @@ from jobs import locks, site
 from jobs.errors import invalid
 from jobs.models import Account, Cluster, User
 from jobs.transport import keys
-from jobs.upkeep import backups
+from jobs.upkeep import backups, rotation
 from jobs.uploads.library import install_examples
 from portal.accounts.models import ApiToken, SignInLink
 
@@ -73,6 +75,20 @@ def restore(options: Namespace) -> None:
         raise invalid("", f"Cannot restore {options.file}: {error.strerror}.") from None
     migrate()
     print(f"Restored {options.file}. Jobs in flight are followed once a worker starts.")
+
+
+def rotate_key(options: Namespace) -> int:
+    _require_a_portal()
+    try:
+        done, unreadable = rotation.rotate()
+    except OSError as error:
+        raise invalid("", f"Cannot write {settings.MUSTER_KEY_FILE}: {error.strerror}.") from None
+    print(f"Account keys now under the new encryption key: {done}.")
+    if not settings.MUSTER_KEY_FILE:
+        print("Now remove all but the first of MUSTER_ENCRYPTION_KEYS, and restart.")
+    for account in unreadable:
+        print(f"No encryption key opens the key of {account}. Give it a new one.", file=sys.stderr)
+    return 1 if unreadable else 0
 
 
 def _require_a_portal() -> None:

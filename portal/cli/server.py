@@ -33,6 +33,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     for parser in (key, link, token):
         parser.add_argument("user", metavar="USER")
     key.add_argument("cluster", metavar="CLUSTER")
+    command("rotate-key", "admin.rotate_key", "Put the accounts' keys under a new encryption key.")
     backup = command("backup", "admin.backup", "Write all that the portal keeps to one file.")
     restore = command("restore", "admin.restore", "Load a backup into an empty portal.")
     for parser in (backup, restore):
@@ -44,6 +45,7 @@ def _with_django(function: str) -> Callable[[argparse.Namespace], int | None]:
         import django
 
         module, name = function.split(".")
+        os.umask(0o077)  # a data folder that someone else made may be open to all
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
         if module == "demo":
             os.environ.setdefault("MUSTER_DATA", str(data.default_folder("muster-demo")))

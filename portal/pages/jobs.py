@@ -77,7 +77,7 @@ def cancel(request: Request) -> HttpResponse:
 
 
 def _listing(request: Request) -> dict[str, Any]:
-    asked = {name: request.GET.get(name, "").replace("\0", "").strip()[:200] for name in FILTERS}
+    asked = {name: request.GET.get(name, "").strip()[:200] for name in FILTERS}
     found = _filtered(access.jobs_visible_to(request.user), asked)
     page = _page(found, min(read_id(request.GET.get("page")), 10**6) or 1)
     return {"asked": asked, "is_filtered": any(asked.values()), "page": page}

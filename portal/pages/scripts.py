@@ -55,7 +55,7 @@ def scripts(request: Request) -> HttpResponse:
     }
     shelf = request.GET.get("show", "")
     shelf = shelf if shelf in shelves else "mine"
-    search = request.GET.get("q", "").replace("\0", "").strip()[:200]
+    search = request.GET.get("q", "").strip()[:200]
     versions = library.latest_versions(shelves[shelf].filter(name__icontains=search))
     page = Paginator(versions, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {

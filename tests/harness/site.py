@@ -13,7 +13,7 @@ from jobs import wakeups
 from jobs.logs.timeline import RECORD
 from jobs.models import Attempt, Job
 from portal.accounts.models import ApiToken
-from portal.streams import Handler
+from portal.asgi import application
 from tests.harness.machine import free_port, wait_for
 
 
@@ -24,7 +24,11 @@ class Site:
 
     def start(self):
         config = uvicorn.Config(
-            Handler(), port=self.port, lifespan="off", log_config=None, timeout_graceful_shutdown=0
+            application,
+            port=self.port,
+            lifespan="off",
+            log_config=None,
+            timeout_graceful_shutdown=0,
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, daemon=True)

@@ -22,7 +22,7 @@ def names(browser, query=""):
         ("owner=alice", ["Small net"]),
         ("lab=speech", []),
         ("owner=nobody", []),
-        ("q=%00&page=x&script=%C2%B2", []),
+        ("q=%01&page=x&script=%C2%B2", []),
         ("page=999999999999999999", []),
     ],
 )

@@ -1,5 +1,6 @@
 """Following an invitation. A newcomer makes their account here."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -18,6 +19,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from jobs.errors import NotFound
 from jobs.labs import invitations
 from jobs.models import Invitation, User
+from portal import rates
 from portal.forms import posted
 
 
@@ -43,10 +45,10 @@ class NewcomerForm(UserCreationForm):  # type: ignore[type-arg]
 @never_cache
 @sensitive_post_parameters()
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    try:
-        return _join(request, invitations.behind(secret))
-    except NotFound:
-        return render(request, "lab/join.html", status=404)
+    if invitation := rates.try_secret(request, secret, invitations.behind):
+        with suppress(NotFound):  # someone else has just used it
+            return _join(request, invitation)
+    return render(request, "lab/join.html", status=404)
 
 
 def _join(request: HttpRequest, invitation: Invitation) -> HttpResponse:

@@ -5,6 +5,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from jobs import access
@@ -57,6 +58,7 @@ def roll(request: Request, name: str) -> HttpResponse:
     return _roll(request, access.lab_to_see(request.user, name))
 
 
+@never_cache
 @require_POST
 def invite(request: Request, name: str) -> HttpResponse:
     lab, form, links = access.lab_to_manage(request.user, name), InvitationForm(request.POST), []

@@ -19,7 +19,7 @@ PAGE = 50
 
 def ledger(request: Request, name: str) -> HttpResponse:
     lab = access.lab_to_see(request.user, name)
-    member, job = (request.GET.get(key, "").replace("\0", "").strip() for key in ("member", "job"))
+    member, job = (request.GET.get(key, "").strip() for key in ("member", "job"))
     lines = lines_of(lab, member, job)
     context = {
         "page": Paginator(lines, PAGE).get_page(request.GET.get("page")),

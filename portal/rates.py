@@ -1,0 +1,83 @@
+"""Limits on how often one caller may ask. Each web process counts in its own memory."""
+
+import ipaddress
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from django.conf import settings
+from django.core.cache.backends.locmem import LocMemCache
+from django.http import HttpRequest
+
+from jobs.digests import digest_of
+
+T = TypeVar("T")
+
+MINUTE, DAY = 60, 24 * 3600
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+_counts = LocMemCache("counts", {"TIMEOUT": MINUTE, "OPTIONS": {"MAX_ENTRIES": 50_000}})
+_accepted = LocMemCache("accepted", {"TIMEOUT": DAY, "OPTIONS": {"MAX_ENTRIES": 50_000}})
+
+
+class TooMany(Exception):
+    def __init__(self, what: str) -> None:
+        self.seconds = math.ceil(MINUTE - time.time() % MINUTE)
+        super().__init__(f"Too many {what} in one minute. Try again in {self.seconds} s.")
+
+
+def count(request: HttpRequest, user_id: int | None) -> None:
+    """Raise TooMany if this request is over a limit."""
+    if user_id is None:
+        _spend("requests", _address(request), settings.MUSTER_STRANGER_REQUESTS_A_MINUTE)
+        return
+    _spend("requests", user_id, settings.MUSTER_REQUESTS_A_MINUTE)
+    if request.method not in SAFE_METHODS:
+        _spend("changes", user_id, settings.MUSTER_CHANGES_A_MINUTE)
+
+
+def try_secret(request: HttpRequest, secret: str, look_up: Callable[[str], T]) -> T:
+    """What `look_up` finds for a token or a link, unless this address has been guessing.
+
+    A whole campus may share an address. So a forgotten script's dead token counts only once a
+    minute, and a secret that has worked here before is never held up.
+    """
+    digest, most = digest_of(secret), settings.MUSTER_WRONG_SECRETS_A_MINUTE
+    guesses = _key("guesses", _address(request))
+    if most and _counts.get(guesses, 0) >= most and digest not in _accepted:
+        raise TooMany("wrong tokens or links from this address")
+    if found := look_up(secret):
+        _accepted.set(digest, True)
+    elif _counts.add(f"{guesses}:{digest}", True):
+        _accepted.delete(digest)
+        _add_one(guesses)
+    return found
+
+
+def _spend(what: str, who: object, most: int) -> None:
+    if most and _add_one(_key(what, who)) > most:
+        raise TooMany(what)
+
+
+def _add_one(key: str) -> int:
+    with suppress(ValueError):  # not counted yet
+        return _counts.incr(key)
+    _counts.add(key, 1)
+    return 1
+
+
+def _key(what: str, who: object) -> str:
+    return f"{what}:{who}:{int(time.time() // MINUTE)}"
+
+
+def _address(request: HttpRequest) -> str:
+    try:
+        address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", ""))
+    except ValueError:
+        return "unknown"
+    if isinstance(address, ipaddress.IPv4Address):
+        return str(address)
+    # One IPv6 customer has a whole /64.
+    return str(address.ipv4_mapped or f"{address.packed[:8].hex()}/64")
