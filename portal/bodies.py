@@ -28,15 +28,25 @@ MOST_FROM_A_STRANGER = 256 * 1024
 
 def limit_bodies(application: Application) -> Application:
     async def limited(scope: Message, receive: Any, send: Any) -> None:
+        scope = scope | {"headers": [_plain(*header) for header in scope.get("headers", [])]}
         await application(scope, _Body(scope, receive, send).receive, send)
 
     return limited
 
 
+def _plain(name: bytes, value: bytes) -> tuple[bytes, bytes]:
+    """Django decodes with any of Python's codecs that a Content-Type names. Ours is UTF-8."""
+    if name != b"content-type":
+        return name, value
+    kind, *parameters = value.split(b";")
+    boundary = (each for each in parameters if each.lstrip().lower().startswith(b"boundary="))
+    return name, b";".join([kind, *boundary])
+
+
 class _Body:
     def __init__(self, scope: Message, receive: Any, send: Any) -> None:
         self._scope, self._receive, self._send = scope, receive, send
-        length = dict(scope.get("headers", [])).get(b"content-length", b"")
+        length = dict(scope["headers"]).get(b"content-length", b"")
         self._declared = int(length) if length.isdigit() else 0
         self._received = 0
         self._is_vouched_for = False

@@ -23,8 +23,6 @@ class Envelope(MiddlewareMixin):
     """The outermost layer, which static files and errors pass through too."""
 
     def __call__(self, request: HttpRequest) -> Any:
-        # A Content-Type may name any of Python's codecs, and some of those yield surrogates.
-        request.encoding = "utf-8"
         if settings.SECURE_SSL_REDIRECT:
             # A health check on loopback, or a proxy that does not say, must not be redirected.
             request.META.setdefault("HTTP_X_FORWARDED_PROTO", "https")

@@ -8,6 +8,7 @@ from math import prod
 from jobs.errors import invalid
 from jobs.planning.values import format_arguments, split_arguments
 
+MOST_OPTIONS = 50
 MOST_RUNS = 100
 FLAG = re.compile(r"--?[A-Za-z][\w.-]{0,60}", re.ASCII)
 
@@ -33,6 +34,8 @@ def format_grid(grid: Grid) -> str:
 
 def points(grid: Grid) -> list[dict[str, str]]:
     """Every combination of values. Raises Invalid."""
+    if len(grid) > MOST_OPTIONS:
+        raise invalid("grid", f"A sweep can list {MOST_OPTIONS} options.")
     for flag, values in grid.items():
         if not FLAG.fullmatch(flag):
             raise invalid("grid", "Start each line with an option's name, such as --lr.")

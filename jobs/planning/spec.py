@@ -10,6 +10,8 @@ from jobs.planning.messages import Pattern, Text, problems_in
 from jobs.planning.modes import Mode
 
 MOST_TASKS = 512
+# Of arguments, and of variables. Every list of jobs loads them, and a sweep multiplies them.
+MOST_TEXT = 100_000
 A_YEAR = 365 * 24 * 60
 
 Id = Annotated[int, Field(ge=1, le=2**31 - 1)]
@@ -134,6 +136,9 @@ def _size_problems(spec: JobSpec) -> Iterator[Problem]:
 
 
 def _text_problems(spec: JobSpec) -> Iterator[Problem]:
+    for field, texts in {"args": spec.args, "env": list(spec.env.values())}.items():
+        if sum(map(len, texts)) > MOST_TEXT:
+            yield Problem(field, f"Use at most {MOST_TEXT:,} characters, and a file for the rest.")
     for name in spec.env:
         if name in ("TF_CONFIG", "CUDA_VISIBLE_DEVICES") or name.startswith("MUSTER_"):
             yield Problem("env", f"Muster sets {name} for each task. Remove it here.")

@@ -142,4 +142,5 @@ def _greet() -> None:
         admin, _ = User.objects.get_or_create(username="admin", defaults={"is_superuser": True})
         admin.set_unusable_password()
         admin.save()
+        SignInLink.objects.filter(user=admin).delete()  # earlier starts left theirs in the log
         print(f"Become its site admin by this one-time link: {SignInLink.issue(admin)}", flush=True)

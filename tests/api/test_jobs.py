@@ -39,6 +39,7 @@ def test_a_repeated_key_gives_the_same_job_to_its_owner_only(cast):
         ({"entry": "../../x.py"}, "entry", "train.py"),
         ({"gpus": 2}, "gpus", "no such setting"),
         ({"args": ["a\0"]}, "args", "not text"),
+        ({"args": ["a" * 30_000] * 4}, "args", "100,000 characters"),
         ({"directives": ["--gres=gpu:8"]}, "directives", "--gres"),
     ],
 )

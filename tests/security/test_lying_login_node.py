@@ -42,7 +42,7 @@ def test_a_log_sent_in_scattered_bytes_takes_few_files(tmp_path):
 
 
 def test_a_list_of_nodes_without_end_leaves_the_last_one(cast, monkeypatch):
-    true = captured(SLURM, "sinfo-inventory.txt")
+    true = captured(SLURM, "sinfo-inventory")
     inventory.refresh(SimpleNamespace(run=lambda command: true), cast.falcon)
     before = cast.falcon.inventory
     monkeypatch.setattr(inventory, "MOST_BYTES", len(before.model_dump_json()))

@@ -136,9 +136,7 @@ def test_whoever_is_shut_out_cannot_come_back_by_their_own_invitation(cast, clie
     assert client.get(link.json()["url"]).status_code == 404
 
 
-@pytest.mark.parametrize(
-    "target", ["https://elsewhere.invalid/", "//elsewhere.invalid", "/\\x.invalid"]
-)
+@pytest.mark.parametrize("target", ["http://localhost/", "//elsewhere.invalid", "/\\x.invalid"])
 def test_signing_in_or_out_leads_to_no_other_site(cast, client, target):
     cast.bob.set_password("seven green kites")
     cast.bob.save()

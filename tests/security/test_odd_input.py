@@ -25,7 +25,10 @@ BROKEN_BODIES = [
     ("application/json", b"\xff"),
     ("application/json", b'["\\u0000"]'),
     ("application/x-www-form-urlencoded", b"a=1&" * 2000),
-    ("application/x-www-form-urlencoded; charset=utf-7", b"name=%2B2AA-&text=%2B2AA-"),
+    (
+        "multipart/form-data; boundary=b",
+        b"--b\r\nContent-Disposition: form-data; name*=nothing''%41\r\n\r\n1\r\n--b--\r\n",
+    ),
     ("multipart/form-data", b"no boundary"),
     ("multipart/form-data; boundary=b", b'--b\r\nContent-Disposition: form-data; name="file"; f'),
     (

@@ -137,4 +137,10 @@ def test_an_odd_content_type_is_no_server_error(site, cast, kind):
         reply = site.api(cast.bob).post(
             f"{site.url}/api/v1/jobs?a=b", body, headers={"Content-Type": kind}
         )
-        assert reply.status_code in (400, 422)
+        assert reply.status_code == 422
+
+
+def test_a_sweep_with_endless_options_is_refused_before_any_work(cast):
+    spec = cast.spec(grid={f"--o{number}": ["1", "2"] for number in range(20_000)})
+    reply = cast.api(cast.bob).post("/api/v1/sweeps/preview", spec, "application/json")
+    assert reply.json()["errors"] == [{"field": "grid", "message": "A sweep can list 50 options."}]
