@@ -35,7 +35,7 @@ def ways_to(route):
 
 
 def test_every_route_has_a_rule():
-    assert sorted(set(routes_in(get_resolver().url_patterns))) == ROUTES
+    assert set(routes_in(get_resolver().url_patterns)) == set(ROUTES), "Update rights.txt."
 
 
 def test_every_method_of_the_api_has_a_rule():
