@@ -30,6 +30,10 @@ class Option:
     choices: list[str] = field(default_factory=list)
     required: bool = False
 
+    @property
+    def name(self) -> str:
+        return max(self.flags, key=len, default="")
+
 
 @dataclass(frozen=True)
 class Facts:

@@ -14,6 +14,7 @@ from jobs import access, lifecycle
 from jobs.errors import Invalid
 from jobs.models import Attempt, Job, State
 from portal.pages.ids import read_id
+from portal.pages.remedies import remedies
 from portal.requests import Request
 
 MOST_EVENTS = 500
@@ -33,6 +34,7 @@ def render_tab(
         "is_live": is_live(job),
         "is_owner": job.owner_id == request.user.pk,
         "warnings": job.warnings.values(),
+        "remedies": list(remedies(request.user, job)),
         "can_control": access.controls(request.user, job),
         "can_resume": lifecycle.can_resume(job) and job.state != State.SUCCEEDED,
         "ran_for": _ran_for(attempt),

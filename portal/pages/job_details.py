@@ -14,6 +14,7 @@ from jobs.planning.plan import Plan
 from jobs.remote.launcher import roles
 from jobs.results import records
 from portal.pages.job import chosen_attempt, render_tab
+from portal.pages.remedies import editor_url
 from portal.requests import Request
 
 
@@ -29,6 +30,7 @@ def details(request: Request, job_id: int) -> HttpResponse:
     plan = records.plan_as_seen_by(job, request.user)
     context = {
         "plan": plan,
+        "editor_url": editor_url(request.user, job),
         "arguments": shlex.join(plan.args),
         "memory": plan.memory_mb * 1024**2,
         "variables": list(plan.env.items()),

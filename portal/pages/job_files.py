@@ -29,7 +29,7 @@ LARGEST_IMAGE = 20 * 1024**2
 REFUSALS = (Forbidden, Invalid, NotFound, Unavailable)
 PURPOSES = {
     "output": "MUSTER_OUTPUT_DIR",
-    "code": "the project, where tasks start",
+    "code": "the project, and whatever it saved by a relative path",
     "attempts": "logs and records",
     "launcher": "Muster's own scripts",
 }
@@ -116,17 +116,29 @@ def _location(request: Request) -> dict[str, Any]:
 def _look(request: Request, job: Job, path: str, number: int) -> dict[str, Any]:
     offset = (number - 1) * ITEMS_A_PAGE
     found = folder.get(job, request.user, path, slice(0, PREVIEW_BYTES), offset, ITEMS_A_PAGE)
-    return _preview(found, path) if isinstance(found, Contents) else _rows(found, path, number)
+    return _preview(found, path) if isinstance(found, Contents) else _rows(job, found, path, number)
 
 
-def _rows(listing: folder.Listing, path: str, number: int) -> dict[str, Any]:
-    items = sorted(listing.items, key=lambda item: item.kind != "folder")
-    rows = [
-        (item, str(PurePosixPath(path, item.name)), "" if path else PURPOSES.get(item.name, ""))
-        for item in items
-    ]
+def _rows(job: Job, listing: folder.Listing, path: str, number: int) -> dict[str, Any]:
+    remarks = _remarks(job, path, [item.name for item in listing.items])
+    places = {name: place for place, name in enumerate(remarks)}
+    items = sorted(
+        listing.items, key=lambda i: (places.get(i.name, len(places)), i.kind != "folder")
+    )
+    rows = [(item, str(PurePosixPath(path, item.name)), remarks.get(item.name)) for item in items]
     page = Paginator(range(listing.total), ITEMS_A_PAGE).get_page(number)
     return {"is_folder": True, "rows": rows, "page": page}
+
+
+def _remarks(job: Job, path: str, names: list[str]) -> dict[str, str]:
+    """About the entries that come first: in the project, those that were not uploaded."""
+    top, _, inside = f"{path}/".partition("/")
+    files = job.script_version.files
+    if top != "code" or not files:
+        return {} if path else PURPOSES
+    uploaded = {name[len(inside) :].partition("/")[0] for name in files if name.startswith(inside)}
+    known = {*uploaded, job.spec.data_name if job.spec.data_path else "", "__pycache__"}
+    return {name: "written by the job" for name in names if uploaded and name not in known}
 
 
 def _preview(found: Contents, path: str) -> dict[str, Any]:

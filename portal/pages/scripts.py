@@ -63,7 +63,7 @@ def scripts(request: Request) -> HttpResponse:
         "counts": {name: found.count() for name, found in shelves.items()},
         "search": search,
         "page": page,
-        "rows": [(version, _mode_of(version), _run_url(version)) for version in page],
+        "rows": [(version, _mode_of(version), _run_url(request, version)) for version in page],
     }
     return render(request, "scripts/list.html", context)
 
@@ -79,7 +79,7 @@ def script(request: Request, script_id: int) -> HttpResponse:
     if not form.carry_out(save):
         return _show(request, version, file, form)
     if "run" in request.POST:
-        return redirect(_run_url(saved[0]))
+        return redirect(_run_url(request, saved[0]))
     return _after_saving(request, version, saved[0], file)
 
 
@@ -127,6 +127,7 @@ def _show(
     settings: SettingsForm | None = None,
 ) -> HttpResponse:
     settings = settings or SettingsForm(request, version.script)
+    job_id = _came_from(request).get("from", 0)
     is_notebook = f"{file}.py" in version.files
     if not editor.is_bound and not is_notebook:
         editor.initial["text"] = store.text_of(version, file) if file in version.files else ""
@@ -141,7 +142,8 @@ def _show(
         "is_mine": is_mine,
         "facts": library.facts_of(version),
         "mode": _mode_of(version),
-        "run_url": _run_url(version),
+        "run_url": _run_url(request, version),
+        "came_from": access.jobs_visible_to(request.user).filter(pk=job_id).first(),
         "tree": tree_of(version.files, file),
         "file": file,
         "size": version.files.get(file),
@@ -163,15 +165,22 @@ def _after_saving(
         messages.info(request, "Nothing has changed, so there is no new version.")
     else:
         messages.success(request, f"Saved as version {saved.number}.")
-    return redirect(reverse("script", args=[saved.script_id], query={"file": file}))
+    query = {"file": file, **_came_from(request)}
+    return redirect(reverse("script", args=[saved.script_id], query=query))
 
 
 def _mode_of(version: ScriptVersion) -> Mode | None:
     return None if version.cluster_path else Mode(library.suggested_for(version)["mode"])
 
 
-def _run_url(version: ScriptVersion) -> str:
-    return reverse("job_new", query={"script": version.script_id, "script_version": version.number})
+def _run_url(request: Request, version: ScriptVersion) -> str:
+    query = {"script": version.script_id, "script_version": version.number}
+    return reverse("job_new", query=query | _came_from(request))
+
+
+def _came_from(request: Request) -> dict[str, int]:
+    """The job whose code is being mended. Run then keeps its settings."""
+    return {"from": job} if (job := read_id(request.GET.get("from"))) else {}
 
 
 urlpatterns = [

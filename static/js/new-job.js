@@ -146,6 +146,9 @@ addEventListener("pageshow", ({ persisted }) => {
   setTimeout(edited);
 });
 
+// An environment or a version of the script may have been added in another tab.
+document.addEventListener("visibilitychange", () => document.hidden || edited());
+
 explainMode();
 markErrors();
 document.querySelector("dialog[data-open]")?.showModal();

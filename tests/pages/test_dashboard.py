@@ -1,6 +1,6 @@
 from pytest_django.asserts import assertContains, assertNotContains
 
-from jobs.models import Cluster, Job, Limit, State, User
+from jobs.models import Cluster, Condition, Job, Limit, State, User
 from jobs.uploads.library import install_examples
 
 
@@ -13,6 +13,8 @@ def test_a_newcomer_is_led_step_by_step_to_a_first_job(cast):
     assertContains(browser.get("/"), "Connect your cluster account")
     cast.falcon.accounts.create(user=erin, login="erin")
     assertContains(browser.get("/"), "Run your first job")
+    erin.accounts.update(condition=Condition.SIGN_IN_NEEDED)
+    assertContains(browser.get("/"), "Connect your cluster account")
 
 
 def test_the_first_admin_is_led_to_add_a_cluster_and_then_a_lab(cast):

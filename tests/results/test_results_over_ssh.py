@@ -117,6 +117,10 @@ def test_a_log_past_the_cap_is_downloaded_from_the_cluster(new_portal, workstati
 def test_the_files_tab_previews_downloads_and_deletes(portal, page):
     job = run(portal)
     portal.sign_in(page)
+    page.goto(f"{portal.url}/jobs/{job.id}/files/?path=code")
+    marked = page.get_by_role("row").filter(has_text="written by the job")
+    expect(marked).to_contain_text(["beside the script.txt"])
+    expect(marked).to_have_count(1)
     page.goto(f"{portal.url}/jobs/{job.id}/files/")
     page.get_by_role("link", name="output", exact=True).click()
     page.get_by_role("link", name="report.html", exact=True).click()

@@ -164,3 +164,32 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(text, data):
         assert read_batch_file(text[:place] + junk + text[place + 2 :]).scheduler
     except Invalid as refusal:
         assert refusal.problems[0].field == "batch_file"  # noqa: PT017
+
+
+def test_a_command_may_be_spelled_in_variables():
+    imported = read_batch_file(
+        "#SBATCH -N 1\nSCRIPT=fit.py\nPY=/opt/tf/bin/python\nARGS=\"--tag 'a b'\"\n"
+        "nohup $PY $SCRIPT $ARGS --epochs ${EPOCHS:-10}\n"
+    )
+    assert (imported.python, imported.script) == ("/opt/tf/bin/python", "fit.py")
+    assert imported.fields["args"] == ["--tag", "a b", "--epochs", "10"]
+    assert not imported.not_understood
+
+
+def test_the_environment_may_be_named_on_the_command_itself():
+    assert read_batch_file("#PBS -q a\nconda run -n tf python a.py").setup == "conda activate tf"
+    pulled = read_batch_file("#PBS -q a\napptainer exec docker://lab/tf:2 python a.py")
+    assert pulled.image == "docker://lab/tf:2"
+
+
+def test_of_several_queues_the_first_is_taken():
+    imported = read_batch_file("#SBATCH -p gpu,gpu-long -G 1")
+    assert (imported.fields["queue"], imported.fields["gpus_per_node"]) == ("gpu", 1)
+    assert texts(imported.not_understood) == ["#SBATCH --partition=gpu,gpu-long"]
+
+
+@pytest.mark.parametrize("line", ["#SBATCH -C gpu", "#SBATCH -p gpu", "#$ -q gpu.q"])
+def test_a_gpu_queue_without_a_count_is_not_read_as_zero_gpus(line):
+    imported = read_batch_file(line)
+    assert imported.fields["gpus_per_node"] is None
+    assert "enter their number" in imported.notes[0]

@@ -69,9 +69,7 @@ class Commands:
                     f"Line {line.number} has a relative path. Give it in full."
                 )
         elif line.text.startswith("cd "):
-            self.imported.unread(
-                line, f"{PLACE} To run code where it is, use “Already on the cluster”."
-            )
+            self.imported.unread(line, f"{PLACE} “Already on the cluster” runs code in place.")
         elif re.search(r"python[0-9.]* +(-u +)?-m +(?!pip|venv)", line.text):
             self.imported.unread(line, "A job runs a file, so choose that module's file instead.")
         else:

@@ -10,6 +10,7 @@ from django.utils.timezone import localtime
 from jobs import access
 from jobs.models import Cluster, Condition, Environment, Lab, ScriptVersion, User
 from jobs.planning.modes import Mode
+from jobs.planning.values import format_minutes
 from jobs.uploads import library
 from portal.pages.ids import read_id
 from portal.pages.new_job.form import as_typed
@@ -68,8 +69,14 @@ class Choices:
         return [path for path in files if path.endswith(".py")][:MOST_LISTED_FILES]
 
     @property
-    def queues(self) -> list[str]:
-        return [queue.name for queue in self.cluster.inventory.queues] if self.cluster else []
+    def queues(self) -> dict[str, str]:
+        """Each open queue's name, and its time limit in words."""
+        queues = self.cluster.inventory.queues if self.cluster else ()
+        return {
+            queue.name: f"up to {format_minutes(queue.max_minutes)}" if queue.max_minutes else ""
+            for queue in queues
+            if queue.open
+        }
 
     @property
     def gpu_types(self) -> list[str]:

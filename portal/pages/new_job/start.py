@@ -59,12 +59,18 @@ def from_batch_file(user: User, typed: dict[str, str], text: str) -> Start:
 def _script(user: User, query: Mapping[str, Any]) -> dict[str, str]:
     if "script" not in query:
         return {}
+    version, fields = _script_named(user, query)
+    return _typed_script(version) | as_typed(fields)
+
+
+def _script_named(user: User, query: Mapping[str, Any]) -> tuple[ScriptVersion, dict[str, Any]]:
+    """With the fields that choose it. The latest version is not pinned."""
     script = access.script_to_see(user, read_id(query["script"]))
-    version = script.latest
-    if (number := read_id(query.get("script_version"))) in (0, version.number):
-        return _typed_script(version)
+    latest = script.latest
+    if (number := read_id(query.get("script_version"))) in (0, latest.number):
+        return latest, {"script": script.pk}
     older = access.one(script.versions.filter(number=number))
-    return _typed_script(older) | {"script_version": str(number)}
+    return older, {"script": script.pk, "script_version": number}
 
 
 def _typed_script(version: ScriptVersion) -> dict[str, str]:
@@ -77,6 +83,8 @@ def _from_job(user: User, job: Job, query: Mapping[str, Any]) -> Start:
         data |= {"env": job.spec.env, "charge_account": job.spec.charge_account}
     elif names := ", ".join(job.spec.env):
         notes.append(f"It also set {names}, whose values only {job.owner} can see.")
+    if "script" in query:
+        data |= _script_named(user, query)[1]
     if "fix" in query and job.diagnosis and job.diagnosis.get("changes"):
         data |= job.diagnosis["changes"]
         notes.append(f"The suggested fix is filled in. {job.diagnosis['fix']}")

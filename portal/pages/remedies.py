@@ -1,0 +1,55 @@
+"""Where to go from a diagnosis: to the form, the line of code, the environment or the log."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.urls import reverse
+
+from jobs import access
+from jobs.diagnosis.rules import environment
+from jobs.models import Job, User
+
+FRAME = re.compile(r'File "(?P<path>[^"]+)", line (?P<line>\d+)')
+OF_THE_ENVIRONMENT = {
+    *("setup", "gpu-libraries", "gpu-not-seen"),
+    *(rule.key for rule in (*environment.RULES, *environment.SETUP_RULES)),
+}
+
+
+class Remedy(NamedTuple):
+    icon: str
+    label: str
+    url: str
+
+
+def remedies(user: User, job: Job) -> Iterator[Remedy]:
+    """The likeliest comes first."""
+    found = job.diagnosis or {}
+    if found.get("changes"):
+        url = reverse("job_new", query={"from": job.pk, "fix": 1})
+        yield Remedy("sliders", "Run again with this fix", url)
+    if found.get("cause") in OF_THE_ENVIRONMENT:
+        yield Remedy("node", "Change the environment", reverse("environments", args=[job.cluster]))
+    if edit := _edit(user, job, found.get("lines", [])):
+        yield edit
+    if task := found.get("task"):
+        url = reverse("job", args=[job.pk], query={"log": task, "at": "cause"})
+        yield Remedy("terminal", f"Open the log of {task}", url)
+
+
+def editor_url(user: User, job: Job, file: str = "") -> str:
+    """Empty if they cannot see the script. Saving there leads back to this job's settings."""
+    script = job.script_version.script_id
+    if not access.scripts_visible_to(user).filter(pk=script).exists():
+        return ""
+    return reverse("script", args=[script], query={"file": file or job.plan.entry, "from": job.pk})
+
+
+def _edit(user: User, job: Job, lines: list[str]) -> Remedy | None:
+    for frame in filter(None, map(FRAME.search, reversed(lines))):
+        file = frame["path"].rpartition(f"/{job.token}/code/")[2].removeprefix("./")
+        line = frame["line"]
+        if file in job.script_version.files and (url := editor_url(user, job, file)):
+            return Remedy("code", f"Edit {file.rpartition('/')[2]}, line {line}", f"{url}#L{line}")
+    return None
