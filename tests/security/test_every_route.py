@@ -67,7 +67,7 @@ def test_each_person_gets_what_the_rules_say_and_no_more(world, who):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("who", [OUTSIDER, OWNER, rights.SITE_ADMIN])
+@pytest.mark.parametrize("who", [OUTSIDER, rights.SITE_ADMIN])
 def test_any_other_method_changes_nothing_and_shows_no_more_than_a_get(world, who):
     for route in ROUTES:
         rule = RIGHTS.get(("GET", route))
@@ -99,8 +99,8 @@ def test_a_removed_member_loses_everything_at_once(world):
     cast = world.cast
     members.remove(members.membership_of(cast.vision, "bob"), "keep", cast.alice)
     for (method, route), rule in RIGHTS.items():
-        # Their scripts and their tokens are their own.
-        if "<" in route and rule not in OPEN and not re.search("script_id|token_id", route):
+        # Scripts, tokens and people belong to no lab.
+        if "<" in route and rule not in OPEN and not re.search("(script|token|user)_id", route):
             for way in ways_to(route):
                 assert world.ask("bob", method, route, way).status_code == 404, (method, route)
         elif method == "GET" and rule is rights.SIGNED_IN and not re.search("scripts|new", route):

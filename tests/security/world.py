@@ -27,6 +27,7 @@ from tests.security.rights import PEOPLE, STRANGER
 # The value of one of bob's variables, and a word in the name of all that is the lab's.
 SECRET, LABS_WORD = "hunter2-0451", "nightjar"
 JSON, FORM = "application/json", "application/x-www-form-urlencoded"
+WRITES = ("INSERT", "UPDATE", "DELETE")
 BOOKKEEPING = re.compile(r'\w+ (INTO |FROM )?"(django_session|muster_cache|accounts_apitoken)"')
 
 
@@ -136,7 +137,8 @@ class World:
         client = self.clients[who, way]
         with self.undoing(client), CaptureQueriesContext(connection) as queries:
             response = client.generic(method, address, **options)
-            response.body = _body_of(response).decode(errors="replace")
+            content = _streamed(response) if response.streaming else response.content
+            response.body = content.decode(errors="replace")
             written = (each["sql"] for each in queries if each["sql"].startswith(WRITES))
             response.writes = [sql for sql in written if not BOOKKEEPING.match(sql)]
         return response
@@ -155,11 +157,6 @@ class World:
             client.cookies.load(cookies)
 
 
-WRITES = ("INSERT", "UPDATE", "DELETE")
-
-
 @async_to_sync
-async def _body_of(response):
-    if not response.streaming:
-        return response.content
+async def _streamed(response):
     return b"".join([piece async for piece in response.streaming_content])
