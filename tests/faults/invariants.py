@@ -19,6 +19,16 @@ COUNTS = """
     print('the end')
     sys.exit(code)
 """
+EVERY_TASK_AT_EVERY_WORKER = """
+from celery import current_app
+from jobs import workers
+for _ in range(10):
+    for seat in workers.alive():
+        for task in ("submit", "follow", "poll", "cancel"):
+            for account in Account.objects.filter(user__username="alice"):
+                current_app.send_task(f"jobs.tasks.{task}", [account.pk], queue=seat.queue)
+result = len(workers.alive())
+"""
 BOOKS = """
 from django.db.models import Sum
 charged = LedgerLine.objects.values_list("job").annotate(Sum("gpu_hours")).order_by()

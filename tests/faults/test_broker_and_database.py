@@ -1,19 +1,8 @@
 import pytest
 
-from tests.faults.invariants import COUNTS, ended_truly
+from tests.faults.invariants import COUNTS, EVERY_TASK_AT_EVERY_WORKER, ended_truly
 
 pytestmark = pytest.mark.slow
-
-EVERY_TASK_AT_EVERY_WORKER = """
-from celery import current_app
-from jobs import workers
-for _ in range(10):
-    for seat in workers.alive():
-        for task in ("submit", "follow", "poll", "cancel"):
-            for account in Account.objects.filter(user__username="alice"):
-                current_app.send_task(f"jobs.tasks.{task}", [account.pk], queue=seat.queue)
-result = len(workers.alive())
-"""
 
 
 def test_nothing_is_lost_with_the_brokers_messages(portal, slurm):

@@ -1,0 +1,1 @@
+"""Many short jobs under random faults. scripts/soak runs it; the test suite does not."""
