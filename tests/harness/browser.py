@@ -8,6 +8,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from tests.harness.machine import give_up
+
 PATIENCE_MS = 60_000
 STAY_ON_LOOPBACK = [
     "--disable-background-networking",
@@ -25,7 +27,7 @@ expect.set_options(timeout=PATIENCE_MS)
 def launch(playwright):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
-        pytest.skip("Chromium is not installed.")
+        give_up("needs chromium")
     return playwright.chromium.launch(executable_path=program, args=STAY_ON_LOOPBACK)
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.harness.machine import require, wait_for
+from tests.harness.machine import give_up, require, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def small_disk(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     if subprocess.call(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]):
-        pytest.skip("needs the right to mount a tmpfs")
+        give_up("needs the right to mount a tmpfs")
     yield disk
     subprocess.check_call(["umount", "--lazy", disk])
 

@@ -32,6 +32,20 @@ def ask(run, action, path, **more):
     return json.loads(header), body
 
 
+def members_of(archive):
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        return [
+            (
+                each.name,
+                each.type,
+                each.mode,
+                each.mtime,
+                each.size and tar.extractfile(each).read(),
+            )
+            for each in tar
+        ]
+
+
 def test_a_listing_says_what_each_thing_is(run):
     (run / os.fsdecode(b"output/z\xff")).touch()
     listing, _ = ask(run, "get", "output/")
@@ -102,9 +116,13 @@ def test_deleting_removes_links_and_leaves_what_they_point_to(run):
 @pytest.mark.parametrize("action", ["get", "archive"])
 def test_python_3_6_without_a_locale_gives_the_same_answers(run, action):
     require(OLD_PYTHON)
+    # Pythons differ in how they fill a tar header's unused fields.
+    read = members_of if action == "archive" else bytes
     for path in ("output", "output/modèle 1.bin"):
         request = json.dumps({**DEFAULTS, "folder": str(run), "action": action, "path": path})
         command = [OLD_PYTHON, "-I", "-S", files.__file__]
         output = subprocess.check_output(command, input=request.encode(), env={"LC_ALL": "C"})
         header, _, body = output.partition(b"\n")
-        assert (json.loads(header), body) == ask(run, action, path)
+        expected_header, expected_body = ask(run, action, path)
+        assert json.loads(header) == expected_header
+        assert read(body) == read(expected_body)
