@@ -15,6 +15,8 @@ from jobs.uploads.text import unix_lines
 LABEL = r"\w[\w-]{0,62}"
 HOST_KEY = re.compile(r"(?<!\S)(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+([A-Za-z0-9+/=]+)")
 STRAIGHT = str.maketrans(dict.fromkeys(DOUBLE, '"') | dict.fromkeys(SINGLE, "'"))
+# What only csh can mean, at the start of a command.
+CSH = r"(^|[;&])\s*((un)?setenv\s+\w|source\s+\S+[./]t?csh\s*($|[;&#])|set\s+\w+\s*=|endif\s*$)"
 # A line of names, as after `pip install`. Anything else is left for pip to read.
 PACKAGE = r"""(["']?)(\w[\w.-]*(?:\[[\w,.-]+\])?(?:[<>=!~]=?=?[\w.*+!-]+,?)*)\1,?"""
 
@@ -89,7 +91,7 @@ def tidy_setup(text: str) -> str:
 
 
 def is_csh(setup: str) -> bool:
-    return bool(re.search(r"^\s*(setenv \w|source \S+\.csh\s*$)", setup, re.MULTILINE))
+    return bool(re.search(CSH, setup, re.MULTILINE))
 
 
 def read_packages(text: str) -> list[str]:

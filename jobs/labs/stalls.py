@@ -10,13 +10,15 @@ from jobs import audit, notices
 from jobs.errors import invalid
 from jobs.labs.steering import required
 from jobs.lifecycle import giving_up, states
-from jobs.models import Attempt, Condition, Job, Lab, State, User
+from jobs.models import Attempt, Condition, Job, Lab, Reason, State, User
 from jobs.models.jobs import JobQuerySet
 from jobs.schedulers.base import Phase
+from jobs.schedulers.replies import printable
 
 # A submission or a cancel that takes longer than this is worth an admin's look.
 PATIENCE = timedelta(minutes=2)
-LOST_SHOWN_FOR = timedelta(days=3)
+# A job that may deserve a refund is looked for among a lab's latest charges.
+LATEST_LINES, LATELY = 500, timedelta(days=3)
 
 
 class Stall(NamedTuple):
@@ -29,23 +31,30 @@ class Stall(NamedTuple):
         if job.attempt.is_stuck:
             return "Stuck"
         if not self.can_give_up:
-            return "Lost"
+            return "Lost" if job.state == State.LOST else "Node failure"
         if not job.is_active:
             return "Not charged yet"
         if conditions := job.conditions:
             return conditions[0].label
         return "Unconfirmed" if job.state == State.SUBMITTING else "Not stopping"
 
+    @property
+    def sentence(self) -> str:
+        job = self.job
+        if self.can_give_up and (problem := job.account.problem or job.account.poll_problem):
+            return f"{State(job.state).label} when last seen. {printable(problem, 200)}"
+        return job.conditions[-1].message if job.attempt.is_stuck else job.summary
+
 
 def stalls_in(lab: Lab) -> list[Stall]:
-    """Those that hold GPUs or hours, and lost ones that have lately been charged in full."""
+    """Those that hold GPUs or hours, and recent ones that may deserve a refund."""
     open_attempts = Attempt.objects.filter(is_open=True, job__lab=lab)
     stuck = open_attempts.filter(phase=Phase.STUCK, ended=None)
     out_of_reach = set(open_attempts.filter(_out_of_reach()).values_list("job", flat=True))
     ids = {
         *out_of_reach,
         *stuck.values_list("job", flat=True),
-        *_lost(lab).values_list("pk", flat=True),
+        *_unlucky(lab).values_list("pk", flat=True),
     }
     jobs = Job.objects.filter(pk__in=ids).for_display().order_by("pk")
     return [Stall(job, job.pk in out_of_reach) for job in jobs]
@@ -73,7 +82,8 @@ def _out_of_reach() -> Q:
     return silent | unconfirmed | Q(ended=None, cancel_asked_at__lt=long_ago)
 
 
-def _lost(lab: Lab) -> JobQuerySet:
-    lost = lab.jobs.filter(state=State.LOST, ended__gt=timezone.now() - LOST_SHOWN_FOR)
-    seen_to = Q(audit__action__in=["job.refund", "job.give_up"])
-    return lost.filter(gpu_hours__gt=0).exclude(seen_to)
+def _unlucky(lab: Lab) -> JobQuerySet:
+    charged = lab.ledger.order_by("-pk").values("job")[:LATEST_LINES]
+    jobs = Job.objects.filter(pk__in=charged, ended__gt=timezone.now() - LATELY)
+    unlucky = jobs.filter(Q(state=State.LOST) | Q(reason=Reason.NODE_FAILURE))
+    return unlucky.exclude(audit__action__in=["job.refund", "job.give_up"])

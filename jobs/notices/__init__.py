@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from jobs import access, wakeups
 from jobs.digests import digest_of
-from jobs.models import Job, Lab, Notice, NoticeChoice, State, Topic, User
+from jobs.models import Account, Condition, Job, Lab, Notice, NoticeChoice, State, Topic, User
 
 
 def job_ended(job: Job) -> None:
@@ -27,6 +27,19 @@ def needs_attention(job: Job, sentence: str, admins_too: bool = False) -> None:
     tell(people, Topic.ATTENTION, key, f"{job.name} needs attention", sentence, job.lab, job)
 
 
+def login_stopped(account: Account) -> None:
+    """Tell whoever has jobs on the account, and whoever must let it back in, once an outage."""
+    jobs = account.jobs.active().select_related("lab")
+    firsts = {job.owner_id: job for job in jobs.order_by("-pk")}
+    if firsts and (account.condition == Condition.UNKNOWN_HOST_KEY or not account.user_id):
+        firsts = dict.fromkeys(_site_admins(), next(iter(firsts.values()))) | firsts
+    title = f"{account.cluster}: {account.get_condition_display().lower()}"
+    key = f"login:{account.pk}:{account.condition}:{account.connected_at}"
+    text = f"{account.problem} Jobs carry on, but Muster cannot follow or submit any meanwhile."
+    for user_id, job in firsts.items():
+        tell([user_id], Topic.ATTENTION, key, title, text, job.lab, job)
+
+
 def admin_acted(job: Job, sentence: str, by: User) -> None:
     """Put it in the job's history, and tell the owner."""
     event = job.events.create(attempt_number=job.attempt.number, message=sentence, by=by)
@@ -39,7 +52,11 @@ def admin_acted(job: Job, sentence: str, by: User) -> None:
 def admins_of(lab: Lab) -> list[int]:
     """A lab with no admin of its own is looked after by the site's."""
     admins = lab.memberships.filter(is_admin=True).values_list("user", flat=True)
-    return list(admins or User.objects.filter(is_superuser=True).values_list("pk", flat=True))
+    return list(admins) or _site_admins()
+
+
+def _site_admins() -> list[int]:
+    return list(User.objects.filter(is_superuser=True).values_list("pk", flat=True))
 
 
 def tell(

@@ -42,7 +42,7 @@ def grant(lab: Lab, spec: BoostSpec, by: User) -> Boost:
     amounts = _amounts_in(spec)
     for name in amounts:
         if not _is_limited(ceilings, user, name):
-            raise invalid(name, f"{user or 'The lab'} has no such limit to raise.")
+            raise invalid(name, _nothing_to_raise(ceilings, user, name))
     expires = timezone.now() + timedelta(days=spec.days)
     boost = lab.boosts.create(user=user, reason=spec.reason, expires=expires, **amounts)
     text = f"{wording.extra(boost)} for {wording.days(spec.days)}. {wording.sentence(spec.reason)}"
@@ -132,6 +132,12 @@ def _amounts_in(more: RequestSpec | QuotaRequest) -> dict[str, float]:
     if amounts := {name: getattr(more, name) for name in BOOSTED if getattr(more, name)}:
         return amounts
     raise invalid("max_gpus", "Give an amount: more GPUs, more GPU-hours or more walltime.")
+
+
+def _nothing_to_raise(ceilings: Ceilings, user: User | None, name: str) -> str:
+    if user and _is_limited(ceilings, None, name):
+        return f"Only the lab's limit holds {user} here. Give the boost to the whole lab."
+    return f"{user or 'The lab'} has no such limit to raise."
 
 
 def _is_limited(ceilings: Ceilings, user: User | None, name: str) -> bool:

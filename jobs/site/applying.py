@@ -74,12 +74,12 @@ def _apply_cluster(name: str, table: ClusterTable) -> None:
 
 
 def _apply_environments(cluster: Cluster, table: ClusterTable) -> None:
-    for name, recipe in table.environments.items():
+    for name, stated in table.environments.items():
         environment, _ = cluster.environments.update_or_create(
             name=name, owner=None, defaults={"archived": False}
         )
         before = environment.versions.count()
-        if (version := environment.revise(**recipe.model_dump())).number > before:
+        if (version := environment.revise(**stated.recipe)).number > before:
             audit.record(None, "environment.publish", f"Published {version} on {cluster}.")
 
 

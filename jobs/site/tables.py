@@ -34,11 +34,17 @@ class Table(BaseModel):
 
 
 class EnvironmentTable(Table):
-    shell: Literal["bash", "csh"] = "bash"
+    # If left out, the set-up lines show which.
+    shell: Literal["bash", "csh"] | None = None
     setup: Annotated[Text, AfterValidator(typed.tidy_setup)] = ""
     python: Annotated[Line, Field(min_length=1)] = "python3"
     image: Line = ""
     legacy_keras: bool = False
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        shell = self.shell or ("csh" if typed.is_csh(self.setup) else "bash")
+        return self.model_dump() | {"shell": shell}
 
 
 class ClusterTable(Table):
@@ -62,7 +68,7 @@ class ClusterTable(Table):
     interface: Annotated[str, Pattern(r"[\w.:-]{0,60}", "Name an interface.")] | None = None
     host_suffix: Annotated[str, Pattern(r"[\w.-]{0,200}", "Write the end of a name.")] | None = None
     shared_login: Login | None = None
-    environments: dict[Annotated[Line, Field(max_length=60)], EnvironmentTable] = {}
+    environments: dict[Annotated[Line, Field(min_length=1, max_length=60)], EnvironmentTable] = {}
 
 
 class UserTable(Table):

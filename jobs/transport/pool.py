@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from jobs import database, wakeups
+from jobs import database, notices, wakeups
 from jobs.models import Account, Cluster, Condition, Job
 from jobs.transport import keys
 from jobs.transport.connection import Connection
@@ -130,6 +130,8 @@ def _record_failure(account: Account, error: TransportError) -> None:
         failures=account.failures + 1,
         retry_at=timezone.now() + timedelta(seconds=rest),
     )
+    if type(error) in CONDITIONS:
+        notices.login_stopped(account)
 
 
 def _record(account: Account, **fields: object) -> None:

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from jobs.clusters import chores
-from jobs.models import AuditEntry, Chore, Cluster, Condition, Lab, State
+from jobs.models import AuditEntry, Chore, Cluster, Condition, Lab, Script, State
 from jobs.planning.inventory import Inventory, Node, Queue
 from jobs.transport import keys
 from tests.onboarding.test_pasted_text import KEY
@@ -81,11 +81,20 @@ def test_a_pasted_ssh_command_is_enough_to_add_a_cluster(cast):
     for path in ("", "kestrel/", "kestrel/connection", "kestrel/environments"):
         assert cast.browser(cast.bob).get(f"/clusters/{path}").status_code == 200
 
-    again = root.post("/clusters/new", {**typed, "first_lab": "new"})
+    again = root.post("/clusters/new", typed)
     assert again.context["form"].errors == {"name": ["There is already a cluster called kestrel."]}
-    assert not Lab.objects.filter(name="new").exists()
     root.post("/clusters/kestrel/settings/delete")
     assert not Cluster.objects.filter(name="kestrel").exists()
+
+
+@pytest.mark.parametrize(("typed", "name"), [("", "lab"), (" Vision  Group", "Vision-Group")])
+def test_the_first_cluster_comes_with_a_lab(cast, typed, name):
+    Script.objects.update(shared_with=None)
+    Lab.objects.all().delete()
+    form = {"host": "me@kestrel.invalid", "run_root": "~/muster", "first_lab": typed}
+    cast.browser(cast.root).post("/clusters/new", form)
+    seat = cast.root.memberships.get()
+    assert (seat.lab.name, seat.is_admin, seat.lab.clusters.get().name) == (name, True, "kestrel")
 
 
 def test_settings_and_the_schedulers_own_options_are_saved_and_audited(cast):

@@ -1,7 +1,7 @@
 import pytest
 
 from jobs import transport
-from jobs.models import AuditEntry, Condition, Job
+from jobs.models import AuditEntry, Condition, Job, Notice
 
 pytestmark = pytest.mark.slow
 
@@ -149,3 +149,20 @@ def test_a_silent_scheduler_is_not_taken_for_none_until_an_admin_says_so(desk):
     assert "This is one computer" in desk.page()
     desk.do("cluster_test", no_scheduler="on")
     assert desk.account.cluster.scheduler_key == "direct"
+
+
+def test_whoever_has_jobs_hears_once_that_a_login_has_stopped(desk):
+    cast = desk.cast
+    desk.do("cluster_test")
+    assert not Notice.objects.exists()
+
+    cast.job()
+    desk.do("cluster_test")
+    desk.do("cluster_test")
+    desk.set(host_keys=[])
+    desk.do("cluster_test")
+    assert sorted(Notice.objects.values_list("user__username", "title")) == [
+        ("bob", "falcon: sign-in needed"),
+        ("bob", "falcon: unknown host key"),
+        ("root", "falcon: unknown host key"),
+    ]

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from jobs import lifecycle
 from jobs.labs.stalls import stalls_in
-from jobs.models import Account, Attempt, Condition, State
+from jobs.models import Account, Attempt, Condition, Job, Reason, State
 
 
 def labels(life):
@@ -31,11 +31,13 @@ def test_each_kind_of_stall_is_listed_for_admins_alone(life, cast, clock):
 
     clock.advance(minutes=3)
     life.end(lost, State.LOST)
+    Job.objects.filter(pk=(unlucky := life.spend()).pk).update(reason=Reason.NODE_FAILURE)
     Account.objects.filter(user=cast.carol).update(condition=Condition.SIGN_IN_NEEDED)
     assert labels(life) == {
         stuck.pk: "Stuck",
         stubborn.pk: "Not stopping",
         lost.pk: "Lost",
+        unlucky.pk: "Node failure",
         doubtful.pk: "Unconfirmed",
         without_gpus.pk: "Sign-in needed",
     }

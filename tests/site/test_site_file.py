@@ -136,3 +136,18 @@ def test_a_new_login_forgets_the_old_ones_home(cast):
     apply('[users.bob]\naccounts = { falcon = "robert" }')
     account = cast.falcon.account_of(cast.bob)
     assert (account.login, account.home, account.condition) == ("robert", "", "fine")
+
+
+@pytest.mark.parametrize(
+    ("setup", "shell"),
+    [
+        ("module load tf; setenv A 1", "csh"),
+        ("source /usr/share/modules/init/tcsh && module load tf", "csh"),
+        ("set path = (~/bin $path)", "csh"),
+        ("set -e; source ~/tf/bin/activate", "bash"),
+        ("export SETENV=1", "bash"),
+    ],
+)
+def test_set_up_lines_show_their_shell_where_none_is_named(db, setup, shell):
+    apply(f'{SITE}\n[clusters.hawk.environments.new]\nsetup = "{setup}"')
+    assert EnvironmentVersion.objects.get(environment__name="new").shell == shell

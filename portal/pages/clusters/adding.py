@@ -10,16 +10,16 @@ from django.shortcuts import redirect, render
 
 from jobs import access
 from jobs.clusters import chores, editing, typed
-from jobs.labs import founding, members
+from jobs.labs import founding
 from jobs.models import Chore, Lab, User
 from portal.forms import Form, posted
 from portal.pages.clusters import fields
-from portal.pages.clusters.fields import Typed, matching
+from portal.pages.clusters.fields import Typed
 from portal.requests import Request
 
 # The first part of a login node's name seldom names the cluster.
 ROLE = r"(login|ssh|submit|head|master|front(end)?|portal|gateway)[-_]?\d*"
-SLUG = matching(r"[\w-]+", "Use only letters, digits, hyphens and underscores.")
+FOLDED = ("jump_host", "jump_login", "run_root", "allow_prompts", "shared")
 
 
 class NewClusterForm(Form):
@@ -31,7 +31,7 @@ class NewClusterForm(Form):
     )
     login = fields.login_field("Your login name there", required=False)
     name = Typed(
-        SLUG,
+        fields.read_name,
         "Name in Muster",
         max_length=60,
         required=False,
@@ -39,9 +39,9 @@ class NewClusterForm(Form):
     )
     labs = fields.labs_field()
     first_lab = Typed(
-        SLUG,
+        fields.read_name,
         "Your lab",
-        "vision",
+        "lab",
         max_length=60,
         required=False,
         help_text="Jobs belong to a lab, and there is none yet. You will be its admin.",
@@ -61,6 +61,10 @@ class NewClusterForm(Form):
             if not data["login"]:
                 self.add_error("login", "Muster logs in as you, so it needs your login name.")
         return data
+
+    @property
+    def is_unfolded(self) -> bool:
+        return self.is_bound and any(name in (*self.errors, *self.changed_data) for name in FOLDED)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -89,10 +93,8 @@ def new(request: Request) -> HttpResponse:
 def _add(form: NewClusterForm, by: User) -> None:
     data = form.cleaned_data
     labs = list(data["labs"])
-    if data["first_lab"]:
-        labs.append(founding.create(data["first_lab"], [], by))
-        membership = members.add(labs[-1], by.username, by)
-        members.change(membership, members.MemberChanges(is_admin=True), by)
+    if not Lab.objects.exists():
+        labs = [founding.create(data["first_lab"] or "lab", [], by, as_its_admin=True)]
     jump_login = data["jump_login"] or (data["jump_host"].login if data["jump_host"] else "")
     account = editing.add(form.settings, labs, by, data["login"], jump_login, data["shared"])
     chores.start(Chore.Kind.GREET, account, by)

@@ -45,6 +45,12 @@ def matching(pattern: str, advice: str) -> Callable[[str], str]:
     return read
 
 
+def read_name(text: str) -> str:
+    """The name of a lab or a cluster, which goes into addresses."""
+    advice = "Use only letters, digits, hyphens and underscores."
+    return matching(r"\w[\w-]*", advice)("-".join(text.split()))
+
+
 def labs_field() -> forms.Field:
     return forms.ModelMultipleChoiceField(
         Lab.objects.all(),

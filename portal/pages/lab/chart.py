@@ -98,6 +98,6 @@ def _stack(series: list[Series], column: dict[str, float], top: float) -> Iterat
 
 def _ticks(highest: float) -> list[float]:
     """Round values from 0 that reach `highest` in at most five steps."""
-    power = 10.0 ** math.floor(math.log10(max(highest, 0.05) / 5))
+    power = 10.0 ** math.floor(math.log10(max(highest, 0.0005) / 5))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor * 5 >= highest)
     return [step * place for place in range(math.ceil(highest / step) + 1)]

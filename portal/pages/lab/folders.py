@@ -23,7 +23,7 @@ USUAL_DAYS = 90
 
 
 class AgeForm(Form):
-    days = forms.IntegerField(label="Ended over this many days ago", min_value=0, max_value=36500)
+    days = forms.IntegerField(label="Days since the job ended", min_value=0, max_value=36500)
     member = forms.ChoiceField(label="Whose jobs", required=False)
     # When the list was drawn up, so that a job which has ended since then keeps its folder.
     as_of = forms.DateTimeField(required=False)

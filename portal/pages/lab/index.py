@@ -11,6 +11,7 @@ from jobs import access
 from jobs.labs import founding
 from jobs.models import Cluster
 from portal.forms import Form, posted
+from portal.pages.clusters.fields import Typed, read_name
 from portal.requests import Request
 
 
@@ -23,14 +24,18 @@ class ClustersForm(Form):
 
 
 class LabForm(ClustersForm):
-    name = forms.SlugField(max_length=60, help_text="Letters, digits, hyphens and underscores.")
+    name = Typed(
+        read_name, "Name", "vision", max_length=60, help_text="It cannot be changed later."
+    )
+    as_its_admin = forms.BooleanField(label="Join it, as its admin", required=False)
     field_order = ["name"]
 
 
 def labs(request: Request) -> HttpResponse:
-    user, form = request.user, LabForm(posted(request))
+    user = request.user
+    form = LabForm(posted(request), initial={"as_its_admin": not user.labs.exists()})
     if form.carry_out(lambda typed: founding.create(**typed, by=user)):
-        messages.success(request, "The lab is ready. Invite its first admin.")
+        messages.success(request, "The lab is ready. Invite its people.")
         return redirect("lab_members", form.cleaned_data["name"])
     visible = access.labs_visible_to(user).annotate(size=Count("memberships"))
     found = list(visible.prefetch_related("clusters").order_by("name"))

@@ -24,7 +24,7 @@ def overview(request: Request, name: str) -> HttpResponse:
     lab = access.lab_to_see(request.user, name)
     drawn = chart.draw(lab, request.GET.get("days", ""))
     context = _now(request, lab)
-    return render_tab(request, lab, "overview", chart=drawn, lines=lines_of(lab)[:8], **context)
+    return render_tab(request, lab, "overview", chart=drawn, lines=lines_of(lab)[:5], **context)
 
 
 @require_safe

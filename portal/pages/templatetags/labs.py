@@ -3,6 +3,7 @@
 from django import template
 
 from jobs import access
+from jobs.labs import stalls
 from jobs.models import Job, User
 from jobs.planning.values import format_minutes
 from jobs.quotas import wording
@@ -10,7 +11,9 @@ from jobs.quotas import wording
 register = template.Library()
 register.filter("extra", wording.extra)
 register.filter("walltime", format_minutes)
+register.filter("number", wording.number)
 register.filter("days", wording.days)
+register.filter("can_give_up", stalls.can_give_up)
 
 
 @register.filter
