@@ -45,6 +45,7 @@ class Waiter:
     place: int | None = field(default=None, init=False)
     # The name of the amount that holds it.
     lacks: str = field(default="", init=False)
+    is_held_by_own_limit: bool = field(default=False, init=False)
     never_fits: bool = field(default=False, init=False)
 
     @property
@@ -56,6 +57,8 @@ class Waiter:
         return self.passed_over >= MOST_PASSES
 
     def is_passed_by(self, other: "Waiter") -> bool:
+        if self.is_held_by_own_limit and other.owner_id != self.owner_id:
+            return False
         if self.lacks == "gpu_hours":
             return other.id > self.id and 0 < other.gpu_hours < self.gpu_hours
         return other.id > self.id and 0 < other.gpus < self.gpus
@@ -152,6 +155,7 @@ class Line:
             job.lacks = "max_gpus"
         else:
             return ""
+        job.is_held_by_own_limit = quota.user_id is not None
         job.place = self._places = self._places + 1
         limit = wording.limit(quota, job.lacks, self.lab, f"{job.owner__username}'s")
         if job.place > EXACT_PLACES:

@@ -8,7 +8,7 @@ from ninja import Field, Query, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict
 
 from jobs import access
-from jobs.labs import founding, invitations, members, steering
+from jobs.labs import founding, invitations, members, pauses
 from jobs.labs.invitations import InvitationSpec
 from jobs.labs.members import LeaversJobs, MemberChanges
 from jobs.models import Lab, Membership, Period
@@ -93,7 +93,7 @@ def change_lab(request: Request, name: str, changes: LabChanges) -> Lab:
     with transaction.atomic():
         set_rules(lab, changes.period, changes.count_outside_jobs, user)
         if changes.paused is not None:
-            steering.set_labs_pause(lab, changes.only_cluster, changes.paused, changes.notice, user)
+            pauses.set_labs_pause(lab, changes.only_cluster, changes.paused, changes.notice, user)
         if changes.clusters is not None:
             founding.set_clusters(lab, changes.clusters, user)
     return access.lab_to_see(user, name)

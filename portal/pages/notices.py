@@ -12,7 +12,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from jobs import access, notices
-from jobs.labs.steering import pauses_for
+from jobs.labs.pauses import pauses_for
 from jobs.models import User
 from jobs.upkeep import health
 from portal.pages.clusters.banners import connection_banners

@@ -110,7 +110,7 @@ def test_every_page_of_a_big_cluster_is_accessible_on_a_phone(site, cast, new_pa
         user=cast.root, login="asmith", condition="unknown_host_key", connected_at=timezone.now()
     )
     tabs = ["", "connection", "account", "environments", "environments/builds/new", "settings"]
-    for path in ["", *(f"falcon/{tab}" for tab in tabs)]:
+    for path in ["", *(f"falcon/{tab}" for tab in (*tabs, "activity"))]:
         site.visit(page, cast, cast.root, f"/clusters/{path}")
         assert_accessible(page)
 

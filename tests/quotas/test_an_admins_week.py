@@ -2,11 +2,13 @@
 
 import csv
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from aiosmtpd.controller import Controller
 from playwright.sync_api import expect
 
+from jobs.models import Job
 from tests.harness.api import WAITS
 from tests.harness.browser import assert_accessible
 from tests.harness.machine import free_port, wait_for
@@ -87,7 +89,11 @@ def test_an_admin_runs_the_lab_for_a_week_without_a_terminal(
         ["What", "Refunded", "Its GPUs are idle", f"as {slurm.logins[1]}@falcon"]
     )
     pause_for_maintenance(admin, portal)
+    admin.page.goto(f"{portal.url}/clusters/falcon/activity")
+    expect(admin.card("What Muster sends")).to_contain_text("squeue --all")
+    assert Path(first.run_folder).exists()
     remove_a_leaver(admin, portal, third)
+    wait_for(lambda: not Path(first.run_folder).exists(), what="the leaver's folder to go")
     assert {portal.wait_until_done(job).state for job in (second, third)} == {"cancelled"}
     assert "Traceback" not in portal.output
 
@@ -165,6 +171,7 @@ def remove_a_leaver(admin, portal, running):
         admin.open("Members")
         admin.page.get_by_role("link", name="Remove bob").click()
         admin.page.get_by_label("Cancel them all").check()
+        admin.page.get_by_label("Delete their run folders").check()
         admin.send("Remove bob")
         assert {"state": "cancelled"} not in [data for _, data, _ in rest.result()]
     assert portal.bob.get(f"/jobs/{running.id}").status_code == 404
@@ -175,10 +182,16 @@ def test_every_page_of_a_busy_lab_works_on_a_dark_phone(life, site, cast, new_pa
     life.spend(gpus=2, hours=45, name="x" * 200)
     life.start(life.submit(gpus=2, name="y" * 200))
     waiting = life.submit(cast.carol, name="z" * 200)
+    Job.objects.update(run_folder="/runs")
+    cast.falcon.accounts.update(condition="sign_in_needed", problem="v" * 500)
+    cast.api(cast.alice).post(
+        f"/api/v1/jobs/{waiting.pk}/hold", {"reason": "Wait"}, "application/json"
+    )
     more = {"max_gpus": 1, "reason": "w" * 500}
     cast.api(cast.bob).post("/api/v1/labs/vision/requests", more, "application/json")
     page = new_page(color_scheme="dark", viewport={"width": 390, "height": 800})
     tabs = ("", "limits", "limits/boost", "members", "ledger", "audit", "settings")
+    tabs += ("settings/folders?days=0", "members/bob/remove")
     others = ("/labs/", f"/jobs/{waiting.pk}/admin/hold")
     for path in (*(f"/labs/vision/{tab}" for tab in tabs), *others):
         site.visit(page, cast, cast.root, path)

@@ -2,7 +2,7 @@ import pytest
 
 from jobs import lifecycle, quotas
 from jobs.errors import Invalid
-from jobs.labs import steering
+from jobs.labs import pauses
 from jobs.models import Cluster, Job, Sweep
 
 GOES, WAITS = "submitting", "waiting"
@@ -78,9 +78,9 @@ def test_use_is_forgotten_after_two_weeks(life, cast, clock):
 
 def test_members_with_equal_use_take_turns(life, cast):
     life.limit(max_gpus=4)
-    steering.set_pause(cast.vision, True, "Upgrade", cast.alice)
+    pauses.set_pause(cast.vision, True, "Upgrade", cast.alice)
     jobs = [life.submit(user) for user in [cast.bob] * 4 + [cast.carol] * 4]
-    steering.set_pause(cast.vision, False, "", cast.alice)
+    pauses.set_pause(cast.vision, False, "", cast.alice)
     life.admit()
     assert life.states(*jobs) == [GOES, GOES, WAITS, WAITS] * 2
 
@@ -115,6 +115,18 @@ def test_a_job_held_by_its_owners_limit_does_not_block_others(life, cast):
     jobs = [life.submit(gpus=2), life.submit(gpus=2), life.submit(cast.carol, gpus=2)]
     assert life.states(*jobs) == [GOES, WAITS, GOES]
     assert "bob's limit of 2 GPUs at once" in jobs[1].summary
+
+
+def test_waiting_under_ones_own_limit_earns_no_place_at_the_front(life, cast):
+    life.limit(max_gpus=4)
+    life.limit(member="bob", max_gpus=2)
+    running, bobs = life.start(life.submit(gpus=2, minutes=600)), life.submit(gpus=2)
+    for _ in range(4):
+        life.spend(cast.carol)
+    life.start(life.submit(cast.carol, gpus=2))
+    alices = life.submit(cast.alice, gpus=2)
+    life.end(running)
+    assert life.states(alices, bobs) == ["submitting", "waiting"]
 
 
 def test_a_job_without_gpus_never_waits_for_them(life):

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from jobs import access
 from jobs.clusters import chores, editing
-from jobs.labs import steering
+from jobs.labs import pauses
 from jobs.models import Chore
 from portal.forms import posted, refusal_as_message
 from portal.pages.clusters.connection import account_to_use
@@ -61,7 +61,7 @@ def host_key(request: Request, name: str) -> HttpResponse:
 @require_POST
 def pause(request: Request, name: str) -> HttpResponse:
     cluster, form = access.cluster_to_manage(request.user, name), PauseForm(request.POST)
-    if not form.carry_out(lambda typed: steering.set_pause(cluster, **typed, by=request.user)):
+    if not form.carry_out(lambda typed: pauses.set_pause(cluster, **typed, by=request.user)):
         messages.error(request, " ".join(map(str, form["notice"].errors)))
     return redirect("cluster_settings", name)
 

@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.labs import founding, steering
+from jobs.labs import founding, pauses
 from jobs.models import Lab, Period
 from jobs.quotas.limits import set_rules
 from portal.forms import Form
@@ -48,9 +48,9 @@ def _settings(request: Request, lab: Lab, **given: Form) -> HttpResponse:
     shown = blank | given
     parts = [(each.name, f"Its jobs for {each}") for each in lab.clusters.all()]
     shown["pause_form"].fields["cluster"].widget.choices = [("", "The whole lab"), *parts]
-    pauses = [("", lab.notice)] if lab.paused else []
-    pauses += lab.cluster_pauses.order_by("pk").values_list("cluster__name", "notice")
-    return render_tab(request, lab, "settings", pauses=pauses, **shown)
+    in_force = [("", lab.notice)] if lab.paused else []
+    in_force += lab.cluster_pauses.order_by("pk").values_list("cluster__name", "notice")
+    return render_tab(request, lab, "settings", pauses=in_force, **shown)
 
 
 @require_POST
@@ -72,7 +72,7 @@ def clusters(request: Request, name: str) -> HttpResponse:
 @require_POST
 def pause_lab(request: Request, name: str) -> HttpResponse:
     lab, form = access.lab_to_manage(request.user, name), LabPauseForm(request.POST)
-    if form.carry_out(lambda typed: steering.set_labs_pause(lab, **typed, by=request.user)):
+    if form.carry_out(lambda typed: pauses.set_labs_pause(lab, **typed, by=request.user)):
         return redirect("lab_settings", name)
     return _settings(request, lab, pause_form=form)
 
