@@ -124,4 +124,4 @@ def _about_args(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
         named = option.flags[0].startswith("-")
         present = any(flag.startswith(arg) for flag in option.flags for arg in given if arg[1:])
         if option.required and not (present if named else spec.args):
-            yield _advice(f"The script requires {option.flags[-1]}. Add it to the arguments.")
+            yield _advice(f"The script requires {option.name}. Add it to the arguments.")

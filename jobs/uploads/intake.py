@@ -18,6 +18,8 @@ LARGEST_SOURCE = MB
 MOST_SOURCE = 20 * MB
 SHELL_SUFFIXES = (".sh", ".bash", ".csh")
 CODING = re.compile(r"\A((?:[ \t\f]*(?:#[^\n]*)?\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
+# As code comes out of a chat or a README.
+FENCED = re.compile(r"\A\s*```\w*\n(.*\n)```\s*\Z", re.DOTALL)
 BATCH_FILE = re.compile(r"^#(SBATCH|PBS|\$)\s+-|\A#!.*\b(ba|t?c|z|k)?sh\b", re.MULTILINE)
 
 
@@ -28,7 +30,7 @@ class Upload:
 
     @classmethod
     def pasted(cls, text: str, name: str = "train.py") -> Self:
-        code = _declaring_utf8(textwrap.dedent(unix_lines(text)))
+        code = _declaring_utf8(textwrap.dedent(FENCED.sub(r"\1", unix_lines(text))))
         return cls(name, io.BytesIO(code.encode(errors="replace")))
 
 

@@ -112,6 +112,7 @@ class Project:
 
     def settle(self) -> None:
         """Turn links into copies, and refuse a tree that no file system could hold."""
+        self._drop_virtualenvs()
         if clashes := self.folders & {*self.files, *self._links}:
             raise refusal(f"{shown(min(clashes))} is both a folder and a file or link.")
         if len(self._links) > MOST_LINKS:
@@ -131,6 +132,16 @@ class Project:
             start = len(self.wrapper) + 1
             self.files = {path[start:]: file for path, file in self.files.items()}
             self.folders = {path[start:] for path in self.folders} - {""}
+
+    def _drop_virtualenvs(self) -> None:
+        """Whatever its name, one holds links to a Python on the computer that made it."""
+        marks = (path for path in self.files if path.endswith("/pyvenv.cfg"))
+        inside = tuple(path.removesuffix("pyvenv.cfg") for path in marks)
+        for folder in inside:
+            self.note(f"The virtualenv {shown(folder)} was left out.")
+        self.files = {p: file for p, file in self.files.items() if not p.startswith(inside)}
+        self._links = {p: target for p, target in self._links.items() if not p.startswith(inside)}
+        self.folders = {path for path in self.folders if not f"{path}/".startswith(inside)}
 
     def _is_imported(self, folder: str) -> bool:
         """A package whose files import it by name must keep that name."""

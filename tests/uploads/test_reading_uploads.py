@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from jobs.errors import Invalid
 from jobs.uploads.entries import find_entry, suggest_entry
 from jobs.uploads.intake import Upload, read_project
-from jobs.uploads.project import MB, Limits
+from jobs.uploads.project import MB, Limits, Project
 from tests.uploads.samples import notebook, seeded, tarred, zipped
 
 SMALL = Limits(upload_mb=1, unpacked_mb=2, files=20)
@@ -224,3 +224,17 @@ def test_the_likeliest_entry_is_suggested(sources, entry):
 @pytest.mark.parametrize("typed", ["src/é.py", ".\\src\\e\u0301.py", "proj/src/é.py", " é.py"])
 def test_a_typed_entry_is_found_as_it_was_meant(typed):
     assert find_entry(typed, ["src/é.py", "other.py"], wrapper="proj") == "src/é.py"
+
+
+def test_code_pasted_with_its_fence_loses_the_fence():
+    assert Upload.pasted("```python\r\n  print(1)\r\n```\r\n").contents.read() == b"print(1)\n"
+
+
+def test_a_virtualenv_of_any_name_is_left_out():
+    with Project() as project:
+        project.write("train.py", "print(1)")
+        project.write("tf env/pyvenv.cfg", "home = /usr/bin")
+        project.add_link("tf env/bin/python", "/usr/bin/python3")
+        project.settle()
+        assert (list(project.files), project.folders) == (["train.py"], set())
+        assert project.notes == ["The virtualenv tf env/ was left out."]
