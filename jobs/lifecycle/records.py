@@ -34,6 +34,7 @@ class Stamp(Checked):
 
 class Node(Stamp):
     host: Name
+    addresses: Annotated[dict[Name, Name], Field(max_length=600)] = {}
     gpus: Names = []
     warnings: Sentences = []
 
