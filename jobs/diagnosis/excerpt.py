@@ -16,6 +16,8 @@ REACH = 32 * 1024**2
 LONGEST_LINE = 2000
 LONGEST_QUOTE = 500
 LAST_WORDS = 60
+# A traceback starts wherever the last print stopped, and a long line is not kept whole.
+AFTER_A_LONG_LINE = re.compile(rb"%b(?<=[^\n]{300})" % re.escape(START.encode()))
 TRAINING = re.compile(
     r"\s*(?:Epoch \d+/\d+$|\d+/\d+ .{0,200}/step)|.{0,80}?\b(?:loss|accuracy) ?[:=] ?-?\d", re.I
 )
@@ -99,7 +101,7 @@ def _last_traceback(copy: Copy, floor: int, end: int) -> int:
 
 
 def _whole_lines(copy: Copy, extent: Extent) -> bytes:
-    data = copy.read(*extent)
+    data = AFTER_A_LONG_LINE.sub(rb"\n\g<0>", copy.read(*extent))
     return data.partition(b"\n")[2] or data if extent.start else data
 
 

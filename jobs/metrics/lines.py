@@ -40,6 +40,8 @@ COUNTER = re.compile(
 )
 LOGGING = re.compile(r"INFO:[\w.]+:|I\d{4} [\d:.]+ +\d+ \S+\.py:\d+\] ")
 WRAPPED = re.compile(rf"(?:tf\.Tensor|tensor|np\.float\d+|array)\(({NUMBER})(?:[^()]|\(\))*\)")
+# With no colon or equals sign, only these names are safe to read: "training accuracy 0.86".
+UNPUNCTUATED = re.compile(r"(?<![a-z])(loss|acc|accuracy) (?=-?\d+\.\d|nan\b)", re.IGNORECASE)
 CALL = re.compile(r"(?<=\w)\([^)]*\)?")
 # Warnings, tracebacks, and the protocol buffers that TensorFlow prints.
 NOT_TRAINING = re.compile(
@@ -106,7 +108,8 @@ def _bar(bar: re.Match[str]) -> Report:
 
 def _printed(line: str) -> Report:
     report = Report(Kind.PRINTED)
-    for pair in PAIR.finditer(CALL.sub("", WRAPPED.sub(r"\1", line))):
+    plain = UNPUNCTUATED.sub(r"\1: ", CALL.sub("", WRAPPED.sub(r"\1", line)))
+    for pair in PAIR.finditer(plain):
         if not NOT_METRICS.fullmatch(name := _tidy(pair["name"])):
             report.values[name] = finite(float(pair["value"]))
     for counter in COUNTER.finditer(line):

@@ -21,6 +21,7 @@ PIECE = re.compile(rb"[^\r\n]+")
 # Most lines of a flood are passed over by this alone.
 PROMISING = re.compile(
     rb"""[:=][ \t]*['\[]?(?:[-+.\dNnIi]|t\w+[.(]|array)|\d ?(?:/|of) ?[\dU]|Epoch"""
+    rb"|(?:oss|cc|acy) [-\dn]"
 )
 NO_GPU = re.compile(GPU_UNSEEN.encode() + rb"|(?im:\bGPUs?(?: available)? ?: +(?:0|\[\])$)")
 GPU_IN_USE = re.compile(rb"Created (?:TensorFlow )?device \(?\S*GPU|initialized for platform CUDA")

@@ -217,6 +217,13 @@ def test_an_exception_is_found_under_megabytes_of_later_output(tmp_path):
     assert found.cause == "tf1-api"
 
 
+@pytest.mark.parametrize("length", [20_000, 5_000_000])
+def test_a_traceback_is_found_at_the_end_of_an_unfinished_line(tmp_path, length):
+    found = diagnose(tmp_path, "0" * length + REAL)
+    assert found.message.endswith("labels must be positive.")
+    assert found.lines[0].endswith("line 9, in <module>")
+
+
 def test_lines_are_short_plain_text_whatever_was_printed(tmp_path):
     found = diagnose(tmp_path, raised("ValueError: \0\x1b[1m" + "é" * 5000).encode() + b"\xff")
     assert all(len(line) <= 500 and line.isprintable() for line in [found.message, *found.lines])

@@ -27,6 +27,8 @@ from jobs.metrics.lines import parse
         ("loss: nan, accuracy: -inf", {"loss": None, "accuracy": None}),
         ("4/4 - 0s - loss: 4.7 - mae: 1.8 - 470ms/epoch - 118ms/step", {"loss": 4.7, "mae": 1.8}),
         ("60000/60000 [======] - 3s 50us/sample - loss: 0.2 - acc: 0.9", {"loss": 0.2, "acc": 0.9}),
+        ("step 100, training accuracy 0.86", {"training_accuracy": 0.86}),
+        ("epoch 3 | train_loss 0.41 | val_acc 91.2%", {"train_loss": 0.41, "val_acc": 91.2}),
         (" - 3s - loss: 0.2", {"loss": 0.2}),
         ("9/9 ━━━━ 1:02:03 2s/step - top 5: 0.5 - loss: 1.0e-04", {"top 5": 0.5, "loss": 1e-4}),
     ],

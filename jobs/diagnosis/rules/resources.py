@@ -22,7 +22,7 @@ GPU_UNSEEN = (
 )
 FIX_CUDA = (
     "Use an environment with a GPU build of TensorFlow and matching CUDA libraries, such as "
-    "pip install 'tensorflow[and-cuda]', or load the cluster's CUDA and cuDNN modules."
+    "`tensorflow[and-cuda]`, or load the cluster's CUDA and cuDNN modules."
 )
 RESUME = "Resume the job. If the script saves checkpoints, turn on automatic resume."
 
