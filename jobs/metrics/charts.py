@@ -68,18 +68,25 @@ def overlay(jobs: Sequence[Job]) -> list[Chart]:
     """A chart for each metric that the jobs report. Each job keeps one colour throughout."""
     jobs = jobs[:MOST_OVERLAID]
     charts: dict[tuple[str, Axis], Chart] = {}
-    for place, job in enumerate(jobs):
+    for place, (job, label) in enumerate(zip(jobs, _labels(jobs), strict=True)):
         curves = Store(job.pk).curves()
         points = {series.number: points for series, points in curves}
         for name, series in comparable(series for series, _ in curves).items():
             chart = charts.setdefault((name, series.axis), Chart("", name, series.axis))
-            label = f"#{job.pk} {job.name}"
             chart.lines.append(
                 _line(label, points[series.number], look_at(place), POINTS_A_LINE // 2)
             )
     order = {name: place for place, name in enumerate(metric_names(jobs))}
     drawn = [chart for chart in charts.values() if _is_a_curve(chart.lines)]
     return sorted(drawn, key=lambda chart: order.get(chart.title, len(order)))[:MOST_OVERLAYS]
+
+
+def _labels(jobs: Sequence[Job]) -> list[str]:
+    """Without the words that every name starts with, such as a sweep's name."""
+    names = [job.name.split() for job in jobs]
+    while len(names) > 1 and all(len(name) > 1 and name[0] == names[0][0] for name in names):
+        names = [name[1:] for name in names]
+    return [f"#{job.pk} {' '.join(name)}" for job, name in zip(jobs, names, strict=True)]
 
 
 def _title(series: Series, names: set[tuple[str, Axis]]) -> str:

@@ -50,8 +50,8 @@ def answer(request: HttpRequest, error: Exception | type[Exception]) -> JsonResp
 
 
 def _field(location: tuple[str | int, ...]) -> str:
-    # A body's location holds the view's parameter too: ("body", "spec", "nodes").
-    names = location[2:] if location[0] == "body" else location[1:]
+    # A location may hold the view's parameter too: ("body", "spec", "nodes").
+    names = location[2:] if location[0] == "body" or location[1:2] == ("filters",) else location[1:]
     return str(names[0]) if names else ""
 
 

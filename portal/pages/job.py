@@ -33,7 +33,7 @@ def render_tab(
         "attempts": job.attempts.defer("records", "batch_script") if job.attempt.number > 1 else [],
         "is_live": is_live(job),
         "is_owner": job.owner_id == request.user.pk,
-        "warnings": job.warnings.values(),
+        "warnings": _warnings(job),
         "remedies": list(remedies(request.user, job)),
         "can_control": access.controls(request.user, job),
         "can_resume": lifecycle.can_resume(job) and job.state != State.SUCCEEDED,
@@ -52,6 +52,11 @@ def is_live(job: Job) -> bool:
     """Whether there is still news to wait for."""
     just_ended = bool(job.ended and timezone.now() - job.ended < AFTERMATH)
     return job.is_active or job.attempt.is_open or job.attempt.is_followed or just_ended
+
+
+def _warnings(job: Job) -> list[str]:
+    foretold = "walltime" if job.state == State.TIMED_OUT else ""
+    return [sentence for key, sentence in job.warnings.items() if key != foretold]
 
 
 def _ran_for(attempt: Attempt) -> timedelta | None:

@@ -84,3 +84,8 @@ def test_cancelling_an_ended_job_changes_nothing(cast):
     job = cast.job(state="succeeded")
     response = post(cast.api(cast.bob), f"/jobs/{job.pk}/cancel")
     assert (response.status_code, response.json()["state"]) == (200, "succeeded")
+
+
+def test_a_bad_filter_is_named(cast):
+    errors = cast.api(cast.bob).get("/api/v1/jobs?state=done&mode=fast").json()["errors"]
+    assert [error["field"] for error in errors] == ["state", "mode"]

@@ -3,6 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains
 
+from jobs import lifecycle
 from jobs.models import Attempt, State
 from portal.pages import jobs as jobs_page
 
@@ -64,3 +65,9 @@ def test_more_jobs_take_no_more_queries(cast, address):
             bob.get(address)
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_job_that_succeeded_with_a_nan_loss_says_so_in_the_list(cast):
+    job = cast.job(state="succeeded")
+    lifecycle.warn(job, "nan", "The loss became NaN.")
+    assert "The loss became NaN." in cast.browser(cast.bob).get("/jobs/").text

@@ -34,7 +34,7 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
     if options.json:
         print_json({"folder": str(folder), "files": [str(file) for file in saved]})
     else:
-        print(saved[0] if len(saved) == 1 else f"{len(saved):,} files are in {folder}")
+        print(saved[0] if len(saved) == 1 else f"{len(saved):,} files are in {folder / path.name}")
     return 0
 
 

@@ -27,6 +27,12 @@ def figure(value: Value, missing: str = "NaN") -> str:
 
 
 @register.filter
+def roughly(seconds: float) -> float:
+    """An estimate of minutes has no seconds."""
+    return round(seconds / 60) * 60 if seconds > 120 else seconds
+
+
+@register.filter
 def gigabytes(megabytes: float | None) -> str:
     return "–" if megabytes is None else f"{megabytes / 1024:,.1f} GB"
 
