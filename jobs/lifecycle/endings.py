@@ -16,6 +16,8 @@ PATIENCE_WITH_A_KILL = timedelta(seconds=15)
 PATIENCE_WITH_A_NODE = timedelta(seconds=90)
 # The scheduler already says that it failed, and only the cause is awaited.
 PATIENCE_WITH_A_FAILURE = timedelta(seconds=15)
+# It was interrupted and has left the queue. Accounting may still say why, where there is any.
+PATIENCE_WITH_ACCOUNTING = timedelta(seconds=30)
 
 
 class Ending(NamedTuple):
@@ -102,7 +104,8 @@ def _without_a_verdict(attempt: Attempt) -> Ending | None:
     if attempt.phase == Phase.FAILED:
         known = final or attempt.verdict or waited >= PATIENCE_WITH_A_FAILURE
         return Ending(State.FAILED, reason) if known else None
-    if not final:
+    only_the_cause = evidence.has_logs_up_to(attempt, "verdict")
+    if not final and not (only_the_cause and waited >= PATIENCE_WITH_ACCOUNTING):
         return None
     if attempt.phase == Phase.COMPLETED:
         # Our batch script exits 0 only for success, but a login profile can exit before it runs.

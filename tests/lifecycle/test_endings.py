@@ -43,6 +43,17 @@ def test_the_scheduler_says_why_an_attempt_was_interrupted(scene, phase, outcome
     assert play.outcome == outcome
 
 
+def test_an_interruption_that_no_record_explains_does_not_wait_for_more_files(scene):
+    play = scene().start()
+    play.record("verdict", outcome="interrupted")
+    for _ in range(3):
+        play.poll()
+    assert play.outcome == RUNNING
+
+    play.polls_miss_it(1)
+    assert play.outcome == ("failed", "interrupted")
+
+
 def test_a_task_that_exits_0_on_the_time_limits_signal_has_not_succeeded(scene, clock):
     play = scene(walltime_minutes=1).start()
     clock.tick(70)
