@@ -31,6 +31,7 @@ def case_of(attempt: Attempt) -> Case:
             if task.exit_code is not None
         },
         scheduler_reason=attempt.scheduler_reason,
+        scheduler_logs=job.cluster.scheduler.log_names,
         samples=samples_in(attempt.heartbeats),
         reached=job.progress.get("reached", ""),
         minutes_needed=(finishes_at - began) / 60 if began and finishes_at else 0,

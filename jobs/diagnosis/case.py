@@ -36,6 +36,7 @@ class Case:
     verdict: Mapping[str, Any] = field(default_factory=dict)
     exits: Mapping[str, Exit] = field(default_factory=dict)
     scheduler_reason: str = ""
+    scheduler_logs: Sequence[str] = ("scheduler",)
     samples: Sequence[Sample] = ()
     # How far training had come, in words, and the time that all of it would take.
     reached: str = ""
@@ -49,6 +50,11 @@ class Case:
     @property
     def busy(self) -> bool:
         return any(sample.is_working for sample in self.samples)
+
+    @property
+    def scheduler_log(self) -> Excerpt:
+        """The batch script's output, and then whatever the scheduler wrote elsewhere."""
+        return Excerpt([line for name in self.scheduler_logs for line in self.log(name).lines])
 
     def memory_beside(self, name: str) -> float:
         """The megabytes last in use on this task's node."""

@@ -70,7 +70,7 @@ def _timed_out(case: Case) -> Diagnosis:
         None,
         f"The job reached {limit}{f' in {case.reached}' if case.reached else ''}.",
         "Ask for more time. If the script saves checkpoints, resume the job instead.",
-        case.log("scheduler").find(TIME_LIMIT)[-1:],
+        case.scheduler_log.find(TIME_LIMIT)[-1:],
         {"walltime_minutes": min(math.ceil(minutes), A_YEAR)},
     )
 
@@ -108,8 +108,9 @@ def _interrupted(case: Case) -> Diagnosis:
         "interrupted",
         None,
         "Something outside Muster stopped the job, and the scheduler did not say why.",
-        "Read the scheduler's log, and resume the job if the script saves checkpoints.",
-        case.log("scheduler").ending,
+        "Someone may have deleted it from the queue. Read the scheduler's log, and resume the job "
+        "if the script saves checkpoints.",
+        case.scheduler_log.ending,
     )
 
 
@@ -120,14 +121,14 @@ def _lost(case: Case) -> Diagnosis:
         "The job left the queue without a record of how it ended.",
         "Check the logs and files for how far it came. If they are empty, check that the compute "
         "nodes can write to the run folder.",
-        case.log("scheduler").ending,
+        case.scheduler_log.ending,
     )
 
 
 def _as_the_scheduler_says(case: Case, rule: Rule) -> Diagnosis:
     killed = [name for name, exit in case.exits.items() if exit.signal == 9]
     task = killed[0] if killed and rule is resources.HOST_MEMORY else None
-    lines = case.log("scheduler").find("|".join(rule.signs))
+    lines = case.scheduler_log.find("|".join(rule.signs))
     found = rule.conclude(Clue(case, task or "The job", "", ""), lines[-3:])
     return replace(found, task=task)
 
@@ -140,7 +141,7 @@ def _node_failure(case: Case) -> Diagnosis:
 
 
 def _by_scheduler_log(case: Case) -> Diagnosis | None:
-    lines = case.log("scheduler").last_words
+    lines = case.scheduler_log.last_words
     rules = (rule for rule in resources.FROM_THE_SCHEDULER if rule.in_lines(case, "", lines))
     return first(_as_the_scheduler_says(case, rule) for rule in rules)
 
@@ -154,7 +155,7 @@ def _by_verdict(case: Case) -> Diagnosis:
         return _on_a_node(case, reason)
     if task in case.task_names or failed:
         return blame(case, task if task in case.task_names else failed[0][1])
-    lines = case.log("scheduler").ending
+    lines = case.scheduler_log.ending
     said = f" ({shorten(case.scheduler_reason, 200)})" if case.scheduler_reason else ""
     full = resources.DISK_FULL.in_lines(case, "The job", lines)
     message = f"The scheduler ended the job{said}, and no task had failed."
@@ -165,7 +166,7 @@ def _by_verdict(case: Case) -> Diagnosis:
 def _on_a_node(case: Case, reason: str) -> Diagnosis:
     node = case.verdict.get("node")
     name = f"launcher-{node if node in range(case.plan.nodes) else 0}"
-    lines = case.log(name).ending or case.log("scheduler").ending
+    lines = case.log(name).ending or case.scheduler_log.ending
     message = str(case.verdict.get("message") or "A node could not run its tasks.")
     rules = (resources.DISK_FULL, *(environment.SETUP_RULES if reason == "setup" else ()))
     words = case.log(name).last_words

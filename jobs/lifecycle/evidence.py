@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 
-from jobs.lifecycle.records import log_names_for
 from jobs.models import Attempt
 
 HEARTBEAT = timedelta(seconds=10)
@@ -49,9 +48,7 @@ def has_logs_up_to(attempt: Attempt, name: str) -> bool:
     if not (record := attempt.records.get(name)):
         return False
     sizes, logs = record["logs"], attempt.logs
-    return all(
-        logs.log(log).size >= sizes[log] for log in log_names_for(attempt.job.plan) if log in sizes
-    )
+    return all(logs.log(log).size >= sizes[log] for log in attempt.job.log_names if log in sizes)
 
 
 def waited_for_files(attempt: Attempt) -> timedelta | None:

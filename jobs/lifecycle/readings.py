@@ -17,9 +17,7 @@ class Reading:
         self.watched = False
         plan, logs = attempt.job.plan, attempt.logs
         # Times come first, so that a viewer has them when the text arrives.
-        names = [
-            f"{log}.{kind}" for log in records.log_names_for(plan) for kind in ("times", "log")
-        ]
+        names = [f"{log}.{kind}" for log in attempt.job.log_names for kind in ("times", "log")]
         self._copies = {name: logs.copy(name) for name in names}
         self._record_names = records.names_for(plan)
         self._new: dict[str, dict[str, Any]] = {}

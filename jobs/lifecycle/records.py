@@ -96,11 +96,6 @@ def names_for(plan: Plan) -> list[str]:
     return ["started", *of_nodes, *of_tasks, "verdict", "result", "requeued"]
 
 
-def log_names_for(plan: Plan) -> list[str]:
-    launchers = [f"launcher-{node}" for node in range(plan.nodes)]
-    return [*(task.name for task in plan.tasks), *launchers, "scheduler"]
-
-
 def read(name: str, content: bytes) -> dict[str, Any] | None:
     """None for a file that is empty or malformed, which counts as not there yet."""
     try:

@@ -104,6 +104,13 @@ def test_what_the_cluster_did_is_not_blamed_on_a_task_that_died_of_it(tmp_path, 
     assert (found.task, found.changes) == (None, changes)
 
 
+def test_a_pbs_that_keeps_no_history_still_says_in_its_own_log_why_it_killed(tmp_path):
+    said = "=>> PBS: job killed: mem 4300000kb exceeded limit 4194304kb"
+    case = make_case(tmp_path, {"pbs": said}, {}, scheduler_logs=("scheduler", "pbs"))
+    found = explain(case, "interrupted")
+    assert (found.cause, found.lines) == ("host-memory", [said])
+
+
 def test_the_schedulers_log_tells_a_memory_kill_from_any_other(tmp_path):
     said = "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0"
     found = explain(make_case(tmp_path, {"scheduler": said}, {"worker-1": -9}, WORKERS), "task")

@@ -158,6 +158,14 @@ class Portal(Person):
     def sign_in(self, page, name="alice"):
         page.goto(self.link(name))
 
+    def press_retry(self, job):
+        """On the job's page, as alice. The API has no such route."""
+        with requests.Session() as browser:
+            browser.trust_env = False
+            browser.get(self.link())
+            form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+            browser.post(f"{self.url}/jobs/{job.id}/retry/", form).raise_for_status()
+
     def end_all_jobs(self):
         states = {"state": ["waiting", "submitting", "queued", "running"]}
         active = [Job(**job) for job in self.get("/jobs", params=states).json()["items"]]

@@ -50,10 +50,7 @@ def test_a_job_in_eqw_gives_its_reason_and_runs_once_that_is_mended(portal, sge)
     assert (job.state, job.conditions) == ("queued", ["needs_attention"])
     assert "Permission denied" in job.summary
     sge.admin(f"chmod 700 {job.run_folder}/attempts/1/logs")
-    portal.shell(
-        "from jobs import lifecycle\n"
-        f"job = Job.objects.get(pk={job.id}); lifecycle.retry(job, by=job.owner)"
-    )
+    portal.press_retry(job)
     portal.wait_until(job, "succeeded")
 
 

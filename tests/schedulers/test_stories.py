@@ -10,6 +10,7 @@ from tests.harness.machine import wait_for
 pytestmark = pytest.mark.slow
 
 CLUSTERS = ["slurm", "bare_slurm", "sge", "torque", "pbspro", "workstation"]
+PBS = ("torque", "pbspro")
 REPORTS = """
     import json, os, socket
     config = json.loads(os.environ["TF_CONFIG"])
@@ -43,7 +44,7 @@ class Site:
     """A cluster as the portal has it."""
 
     def __init__(self, portal, name, cluster):
-        settings = {"extra_resources": "frobs"} if cluster.scheduler in ("torque", "pbspro") else {}
+        settings = {"extra_resources": "frobs"} if cluster.scheduler in PBS else {}
         portal.add_cluster(name, cluster, **settings)
         self.portal, self.name, self.cluster = portal, name, cluster
         # It needs over a minute, so it runs beside the other stories, in bob's account.
@@ -133,6 +134,22 @@ def test_a_refusal_is_shown_word_for_word(site, own_portal):
     assert words in job.summary
 
 
+def test_a_held_job_needs_attention_and_runs_when_it_is_retried(site, own_portal):
+    if site.cluster.scheduler == "direct":
+        assert (
+            own_portal.post(
+                "/jobs", json=own_portal.spec(cluster=site.name, directives=["-h"])
+            ).status_code
+            == 422
+        )
+        return
+    job = site.submit(directives=["--hold" if site.cluster.scheduler == "slurm" else "-h"])
+    job = own_portal.wait_until(job, lambda now: "on hold" in now.summary)
+    assert (job.state, job.conditions) == ("queued", ["needs_attention"])
+    own_portal.press_retry(job)
+    own_portal.wait_until(job, "succeeded")
+
+
 def test_a_job_that_left_the_queue_unseen_keeps_its_outcome(site, own_portal):
     job = own_portal.wait_for_log(site.submit(WAITS, gpus_per_node=1), "waiting")
     with site.cluster.forgetful(), site.cluster.unreachable():
@@ -146,3 +163,5 @@ def test_a_job_that_left_the_queue_unseen_keeps_its_outcome(site, own_portal):
 def test_a_job_that_passes_its_time_limit_is_timed_out(site, own_portal):
     job = site.wait_until_nothing_is_left(site.overrunning)
     assert job.state == "timed_out", job.summary
+    if site.cluster.scheduler in PBS:
+        assert "PBS: job killed: walltime" in own_portal.bob.log(job, "pbs")

@@ -102,6 +102,7 @@ class Server:
         while script.poll() is None and job.exit_status is None:
             if time.time() > job.started + job.walltime:
                 job.exit_status = self.cluster.over_walltime
+                self._complain(job, f"walltime {job.walltime + 1} exceeded limit {job.walltime}")
             time.sleep(0.05)
         if job.exit_status is None:
             job.exit_status = script.returncode
@@ -113,6 +114,10 @@ class Server:
             self._deliver_output(job)
             job.state, job.ended = self.cluster.finished, time.time()
         self.schedule()
+
+    def _complain(self, job, words):
+        with (self.spool / f"{job.id}.OU").open("a") as output:
+            print("=>> PBS: job killed:", words, file=output)
 
     def _signal(self, processes, number):
         for process in processes:
