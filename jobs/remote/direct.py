@@ -108,7 +108,9 @@ class Pool:
         held: Dict[str, int] = {}
         for gpu in self.gpus(kind) or []:
             path = self.folder / f"gpu-{gpu.number}"
-            descriptor = None if gpu.busy else lock(path) if path.exists() else create(path)
+            with suppress(FileExistsError):
+                os.close(create(path))
+            descriptor = None if gpu.busy else lock(path)
             if descriptor is not None:
                 held[gpu.number] = descriptor
             if len(held) == wanted:
@@ -203,19 +205,15 @@ class Keeper:
 
     def run(self, seconds: int, granted: List[str]) -> str:
         self.note(phase="running", reason="", started=int(time.time()))
-        environment = {
-            name: os.environ[name] for name in os.environ.keys() - {"CUDA_VISIBLE_DEVICES"}
-        }
-        environment.update(
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        os.environ.update(
             MUSTER_DIRECT_ID=str(self.record["id"]),
             MUSTER_DIRECT_GPUS=",".join(granted),
             # Otherwise CUDA numbers the GPUs by speed, and not as nvidia-smi does.
             CUDA_DEVICE_ORDER="PCI_BUS_ID",
         )
         command = ["/bin/sh", "-c", GUARDED_BATCH]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, env=environment, start_new_session=True
-        ) as batch:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as batch:
             return self.watch(batch, time.monotonic() + seconds)
 
     def watch(self, batch: "subprocess.Popen[bytes]", deadline: float) -> str:
