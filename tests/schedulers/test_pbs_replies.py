@@ -81,6 +81,16 @@ def test_a_waiting_job_says_why(product):
     assert job(product, "waiting").expected_start
 
 
+def test_a_job_that_openpbs_could_not_start_is_not_blamed_on_an_administrator():
+    record = (
+        "Selected: 7.head\nJob Id: 7.head\n    job_state = H\n    Hold_Types = s\n"
+        "    comment = job held, too many failed attempts to run\n"
+    )
+    status = PbsPro().parse_status(Reply(0, record))["7.head"]
+    assert status.phase is Phase.STUCK
+    assert status.explanation.startswith("PBS could not start it")
+
+
 def test_openpbs_accepts_a_job_that_can_never_run():
     status = job(OPENPBS, "never-runs-gpus")
     assert (status.phase, status.explanation) == (Phase.STUCK, waiting.NEVER_FITS)

@@ -86,6 +86,11 @@ def test_what_a_scheduler_cannot_express_is_refused_beside_its_field():
     assert set(problems(DIRECT, queue="long", nodes=2, gpus_per_node=1)) == {"queue"}
 
 
+@pytest.mark.parametrize("scheduler", [TORQUE, PBSPRO])
+def test_a_gpu_type_cannot_add_nodes_to_a_pbs_request(scheduler):
+    assert list(problems(scheduler, gpus_per_node=1, gpu_type="a100+5")) == ["gpu_type"]
+
+
 @pytest.mark.parametrize(
     ("scheduler", "typed", "written"),
     [

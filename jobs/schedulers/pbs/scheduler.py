@@ -35,6 +35,7 @@ WAITING_REASONS = {
     "Queue not started|Queue not an execution": waiting.QUEUE_STOPPED,
     "[Dd]edicated time|reservation": waiting.NODES_AWAY,
 }
+NOT_STARTED = "PBS could not start it on its nodes, and gave up. Cancel it, and ask the centre why."
 DOUBT = "cannot connect|unable to communicate|timed? ?out|end of file|protocol|connection|busy try"
 # 256 and the number of SIGTERM or SIGKILL, sent by the server.
 DELETED = ("271", "265")
@@ -72,7 +73,11 @@ class Pbs(Scheduler):
         """The resources that an extra directive may name."""
 
     def problems(self, spec: JobSpec, plan: Plan) -> list[Problem]:
-        return list(self._directives().problems(spec.directives))
+        problems = list(self._directives().problems(spec.directives))
+        # The type ends the request for nodes, where a plus sign would begin another.
+        if "+" in spec.gpu_type:
+            problems.append(Problem("gpu_type", "PBS cannot take a + in a GPU type."))
+        return problems
 
     def batch_script(self, batch: Batch) -> str:
         extra = self._directives().read(batch.spec.directives)
@@ -172,7 +177,8 @@ def _waiting(status: Status, job: Fields) -> Status:
     if status.phase is Phase.STUCK and "depend" in job and holds == "s":
         return replace(status, phase=Phase.QUEUED, explanation=waiting.DEPENDENT)
     if status.phase is Phase.STUCK:
-        words = waiting.HELD if holds == "u" else waiting.HELD_BY_ADMIN
+        by_others = NOT_STARTED if "too many failed attempts" in reason else waiting.HELD_BY_ADMIN
+        words = waiting.HELD if holds == "u" else by_others
         return replace(status, reason=reason, explanation=words)
     if reason.startswith("Can Never Run"):
         return replace(status, phase=Phase.STUCK, reason=reason, explanation=waiting.NEVER_FITS)
