@@ -37,10 +37,15 @@ def time_on_nodes(attempt: Attempt) -> tuple[datetime, datetime] | None:
         assert attempt.left_at
         at_least = max(start, attempt.seen_running_at or start)
         end = max(min(last_sign_of_life(attempt) or start, attempt.left_at), at_least)
-    # A requeue can be forged, or noticed late. Neither may charge the same second twice.
-    earlier = attempt.job.attempts.filter(token=attempt.token, number__lt=attempt.number)
-    start = max([start, *filter(None, earlier.values_list("ran_until", flat=True))])
+    start += _charged_since(attempt, start)
     return start, max(start, end)
+
+
+def _charged_since(attempt: Attempt, start: datetime) -> timedelta:
+    """A requeue can be forged, or noticed late. Either way, each second is charged once."""
+    earlier = attempt.job.attempts.filter(token=attempt.token, number__lt=attempt.number)
+    spans = earlier.filter(ran_until__gt=start).values_list("ran_from", "ran_until")
+    return sum((until - max(since, start) for since, until in spans), timedelta())
 
 
 def has_logs_up_to(attempt: Attempt, name: str) -> bool:

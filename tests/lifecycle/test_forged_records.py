@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import transaction
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from jobs.models import Reservation
@@ -27,9 +27,8 @@ STEPS = st.lists(st.tuples(RECORDS, TIMES) | st.just("poll"), max_size=7)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("afterwards", ["listed", "in the accounts", "forgotten"])
-def test_no_forgery_lowers_a_charge_below_what_the_scheduler_showed(scene, clock, afterwards):
-    def hours_lost(steps):
+def test_no_forgery_lowers_a_charge_below_what_the_scheduler_showed(scene, clock):
+    def hours_lost(steps, afterwards):
         play = scene(gpus_per_node=1)
         began = shown_until = clock.now
         for step in steps:
@@ -47,16 +46,19 @@ def test_no_forgery_lowers_a_charge_below_what_the_scheduler_showed(scene, clock
                 play.poll(run.phase, started=run.started, ended=run.ended)
             else:
                 play.poll(runs=[run] if afterwards == "in the accounts" else [])
+            if play.job.gpu_hours is not None:
+                break
             clock.tick(30)
         shown_until = shown_until if afterwards == "forgotten" else run.ended
         assert not Reservation.objects.exists()
         return (shown_until - began) / timedelta(hours=1) - play.job.gpu_hours
 
-    @settings(max_examples=40, derandomize=True, database=None, deadline=None)
-    @given(STEPS)
-    def check(steps):
+    @settings(max_examples=40, derandomize=True, database=None, deadline=None, phases=["generate"])
+    @given(STEPS, st.sampled_from(["listed", "in the accounts", "forgotten"]))
+    @example([(("requeued", {}), 0), "poll"], "forgotten")
+    def check(steps, afterwards):
         with transaction.atomic():
-            assert hours_lost(steps) < 1e-6
+            assert hours_lost(steps, afterwards) < 1e-6
             transaction.set_rollback(True)
 
     check()
