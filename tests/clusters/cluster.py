@@ -35,6 +35,7 @@ class Cluster:
     scheduler: str
     programs = ("sshd", "socat", "unshare", "nsenter", "setpriv", "ip", "ps", "tcsh")
     needs_root = False
+    users = USERS
     # The scheduler's commands, by name, with what runs for each. Calls over SSH are counted.
     commands: dict[str, str] = {}
     daemons = ("sshd", "socat")
@@ -51,7 +52,7 @@ class Cluster:
 
     def start(self):
         self.folder = new_folder()
-        self.logins = list(USERS) if AS_ROOT else [getpass.getuser()]
+        self.logins = list(self.users) if AS_ROOT else [getpass.getuser()]
         self.sandbox = None
         atexit.register(self.stop)
         try:
@@ -217,7 +218,7 @@ class Cluster:
     def _add_users(self):
         users, groups = [], []
         for login in self.logins:
-            uid, gid = (USERS[login],) * 2 if AS_ROOT else (os.getuid(), os.getgid())
+            uid, gid = (self.users[login],) * 2 if AS_ROOT else (os.getuid(), os.getgid())
             home, shell = self.home(login), "tcsh" if login == "muster-csh" else "bash"
             users.append(f"{login}:*:{uid}:{gid}::{home}:{shutil.which(shell)}")
             groups.append(f"{login}:x:{gid}:")

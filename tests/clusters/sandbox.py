@@ -50,9 +50,7 @@ class Sandbox:
             start_new_session=True,
         )
         self.configure("umask 022")
-        self._pid = subprocess.check_output(
-            ["pgrep", "-P", str(self._shell.pid)], text=True
-        ).strip()
+        self.pid = subprocess.check_output(["pgrep", "-P", str(self._shell.pid)], text=True).strip()
 
     def configure(self, script):
         """Run a script with the right to change the namespaces."""
@@ -72,7 +70,7 @@ class Sandbox:
         return int(self._ask(f"set -m; {background} disown; set +m; echo $!"))
 
     def spawn_on_host_network(self, *command):
-        entry = ["nsenter", "--target", self._pid, *ENTER_USER, "--pid"]
+        entry = ["nsenter", "--target", self.pid, *ENTER_USER, "--pid"]
         quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
         self._outsiders.append(
             subprocess.Popen([*entry, *command], start_new_session=True, **quiet)
@@ -80,7 +78,7 @@ class Sandbox:
 
     def entering(self, *command):
         spaces = ["--net", "--mount", "--uts", "--pid"]
-        return ["nsenter", "--target", self._pid, *ENTER_USER, *spaces, *command]
+        return ["nsenter", "--target", self.pid, *ENTER_USER, *spaces, *command]
 
     def run(self, *command):
         return subprocess.run(

@@ -78,6 +78,9 @@ class Postgres(Service):
     stop_signal = signal.SIGQUIT
     databases = 0
 
+    def __init__(self, fsync=False):
+        self.options = [] if fsync else ["-F"]
+
     def prepare(self):
         command = [
             f"{POSTGRES_BIN}/initdb",
@@ -95,7 +98,7 @@ class Postgres(Service):
     @property
     def command(self):
         address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        return [f"{POSTGRES_BIN}/postgres", "-D", "db", "-F", *address]
+        return [f"{POSTGRES_BIN}/postgres", "-D", "db", *self.options, *address]
 
     def url(self, database="postgres"):
         return f"postgres://muster@127.0.0.1:{self.port}/{database}"

@@ -1,0 +1,47 @@
+"""Run the measures, and print their rows as a Markdown table. Exits 1 if a target is missed."""
+
+import argparse
+import os
+import sys
+import time
+from importlib import import_module
+
+from benchmarks.rig.rows import HEADING, Row
+
+NAMES = "training printing crash log_delay ending politeness pages scale big_log supervisor"
+MEASURES = {name: import_module(f"benchmarks.{name}") for name in NAMES.split()}
+
+
+def main() -> int:
+    rows: list[Row] = []
+    for name in _chosen():
+        began = time.monotonic()
+        _say(f"==> Measuring {name}, at a load of {os.getloadavg()[0]:.2f}")
+        for row in MEASURES[name].measure():
+            rows.append(row)
+            _say(str(row))
+        _say(f"==> That took {time.monotonic() - began:.0f} s")
+    print(HEADING, *rows, sep="\n")
+    return 0 if all(row.met for row in rows) else 1
+
+
+def _chosen() -> list[str]:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="\n".join(
+            f"  {name:12}{str(module.__doc__).splitlines()[0]}" for name, module in MEASURES.items()
+        ),
+    )
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help="by default, all of these:")
+    names: list[str] = parser.parse_args().measures
+    if unknown := [name for name in names if name not in MEASURES]:
+        parser.error(f"there is no measure {unknown[0]}. Choose from {', '.join(MEASURES)}.")
+    return names or list(MEASURES)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+sys.exit(main())
