@@ -32,7 +32,7 @@ BATCH = 2000
 
 
 def write(count: int) -> None:
-    """Each job has its attempt, charge, audit entry and unread notice. None was ever lost."""
+    """Each job has its attempt, charge, audit entry and unread notice."""
     random.seed(0)
     accounts = list(Account.objects.select_related("user").order_by("user"))
     script = Script.objects.exclude(example="").first()

@@ -83,7 +83,11 @@ def site_on(
         site = Site(portal, cluster, postgres)
         site.describe(members, port)
         portal.start()
-        yield site
+        try:
+            yield site
+        except Exception as error:
+            error.add_note(portal.output[-5000:])
+            raise
         assert "Traceback" not in portal.output, portal.output
 
 

@@ -137,8 +137,8 @@ def watching(viewers: Sequence[Viewer], arriving_over: float = 0) -> Iterator[No
         loop.call_soon_threadsafe(task.cancel)
         thread.join()
         loop.close()
-    if not task.cancelled():
-        task.result()
+        if not task.cancelled():
+            task.result()
 
 
 def _session() -> aiohttp.ClientSession:
