@@ -23,8 +23,8 @@ Listener = Callable[[str, str], None]
 
 # Someone's membership, token or sign-in has ended. The message is the user's id.
 ACCESS = "access"
-# The messages on a job's topic: its rows have changed, or its logs have grown.
-CHANGED, LOGGED = "changed", "logged"
+# The messages on a job's topic: its rows have changed, its logs have grown, or its metrics have.
+CHANGED, LOGGED, PROGRESSED = "changed", "logged", "progressed"
 WATCH_LASTS_SECONDS = 12
 
 logger = logging.getLogger(__name__)
@@ -77,9 +77,9 @@ def watch(job: Job) -> None:
 def listening(listener: Listener, *topics: str) -> Iterator[None]:
     """Call `listener(topic, message)` from some other thread. It must return at once."""
     with _lock:
-        if settings.REDIS_URL:
-            _subscribed()
         for topic in topics:
+            if settings.REDIS_URL:
+                _subscribed(topic.partition(":")[0])
             _listeners[topic].add(listener)
     try:
         yield
@@ -89,6 +89,10 @@ def listening(listener: Listener, *topics: str) -> Iterator[None]:
                 _listeners[topic].discard(listener)
                 if not _listeners[topic]:
                     del _listeners[topic]
+
+
+def count_listeners(topic: str) -> int:
+    return len(_listeners.get(topic, ()))
 
 
 class Inbox:
@@ -142,16 +146,17 @@ def _prefix() -> str:
 
 
 @cache
-def _subscribed() -> None:
+def _subscribed(kind: str) -> None:
+    """By kind of topic, so that a worker is not woken by every line of every watched log."""
     ready = threading.Event()
-    threading.Thread(target=_relay, args=[ready], name="wake-ups", daemon=True).start()
+    threading.Thread(target=_relay, args=[kind, ready], name="wake-ups", daemon=True).start()
     ready.wait(1)
 
 
-def _relay(ready: threading.Event) -> None:
+def _relay(kind: str, ready: threading.Event) -> None:
     while True:
         with suppress(redis.RedisError), _redis().pubsub() as channels:
-            channels.psubscribe(_prefix() + "*")
+            channels.psubscribe(f"{_prefix()}{kind}*")
             while True:
                 hint = channels.get_message(timeout=1)
                 ready.set()

@@ -69,6 +69,10 @@ class Screening(MiddlewareMixin):
 class Refusals(MiddlewareMixin):
     """`jobs` knows no HTTP, so its refusals become Django's here."""
 
+    # As the innermost, this makes the layers around it run in one thread. Otherwise each of
+    # their hooks is a trip from the event loop and back.
+    async_capable = False
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, NotFound):
             raise Http404(str(error))

@@ -1,6 +1,7 @@
 """One viewer's watch on a job: it wakes when there is news, and ends when their access does."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
@@ -22,6 +23,9 @@ T = TypeVar("T")
 # Wake-ups can be lost, so the logs and the database are also looked at unasked.
 LOGS_EVERY_SECONDS = 2.0
 DATABASE_EVERY_SECONDS = 10.0
+PROGRESS_EVERY_SECONDS = 3.0
+# In a crowd each viewer's turn at those two comes later, so that no log is held up by them.
+MOST_CHECKS_A_SECOND = MOST_PROGRESS_A_SECOND = 10
 HEARTBEAT_EVERY_SECONDS = 15.0
 RENEW_EVERY_SECONDS = wakeups.WATCH_LASTS_SECONDS / 3
 
@@ -45,14 +49,16 @@ def watch(request: Request, job: Job, reporter: Reporter) -> Stream:
 
 
 class _Every:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, seconds: float, most_a_second: float = math.inf) -> None:
+        """`most_a_second` is for all of this process's viewers together."""
+        self._seconds, self._most_a_second = seconds, most_a_second
         self._due = 0.0
 
     def is_due(self) -> bool:
         now = time.monotonic()
         if due := now >= self._due:
-            self._due = now + self._seconds
+            viewers = wakeups.count_listeners(wakeups.ACCESS)
+            self._due = now + max(self._seconds, viewers / self._most_a_second)
         return due
 
 
@@ -62,7 +68,10 @@ class _Watch:
         self._job = job
         self._changed = (wakeups.job_topic(job.pk), wakeups.CHANGED)
         self._shut_out = (wakeups.ACCESS, str(request.user.pk))
-        self._check = _Every(DATABASE_EVERY_SECONDS)
+        self._progressed = (wakeups.job_topic(job.pk), wakeups.PROGRESSED)
+        self._progress_is_stale = False
+        self._check = _Every(DATABASE_EVERY_SECONDS, MOST_CHECKS_A_SECOND)
+        self._progress = _Every(PROGRESS_EVERY_SECONDS, MOST_PROGRESS_A_SECOND)
         self._renew = _Every(RENEW_EVERY_SECONDS)
         self._heartbeat = _Every(HEARTBEAT_EVERY_SECONDS)
 
@@ -87,10 +96,14 @@ class _Watch:
                 hints = await inbox.wait(0 if news.more else LOGS_EVERY_SECONDS)
 
     async def _refresh(self, hints: set[tuple[str, str]]) -> None:
+        self._progress_is_stale |= self._progressed in hints
         if self._check.is_due() or self._shut_out in hints:
             self._job = await _query(self._job_if_allowed)
-        elif self._changed in hints:
+        elif self._changed in hints or (self._progress_is_stale and self._progress.is_due()):
             self._job = await _reloaded(self._job.pk)
+        else:
+            return
+        self._progress_is_stale = False
 
     def _job_if_allowed(self) -> Job:
         return access.job_to_see(_still_signed_in(self._request), self._job.pk)

@@ -9,6 +9,9 @@ from jobs import database, metrics
 from jobs.models import Attempt
 
 WATCHED_SECONDS, UNWATCHED_SECONDS = 1, 15
+# With more to read than this share of a core allows, curves lag and logs do not.
+MOST_OF_A_CORE = 0.1
+MOST_AT_ONCE = 20
 
 logger = logging.getLogger(__name__)
 # When each attempt with unread news is to be read, by its id.
@@ -38,19 +41,21 @@ def _running() -> None:
 
 def _run() -> None:
     while True:
-        time.sleep(0.2)
+        began = time.thread_time()
         try:
             _digest_due()
         except Exception as error:
             logger.warning("Metrics are held up: %s", error)
         finally:
             database.release()
+        time.sleep(max(0.2, (time.thread_time() - began) * (1 / MOST_OF_A_CORE - 1)))
 
 
 def _digest_due() -> None:
     now = time.monotonic()
-    for attempt_id, when in _due.copy().items():
-        if when <= now:
-            del _due[attempt_id]
-            for attempt in Attempt.objects.select_related("job").filter(pk=attempt_id):
-                digest_now(attempt)
+    due = sorted((when, pk) for pk, when in _due.copy().items() if when <= now)
+    ids = [pk for _, pk in due[:MOST_AT_ONCE]]
+    for pk in ids:
+        del _due[pk]
+    for attempt in Attempt.objects.select_related("job").filter(pk__in=ids):
+        digest_now(attempt)

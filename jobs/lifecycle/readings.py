@@ -29,6 +29,7 @@ class Reading:
             "follow": self.attempt.pk,
             "folder": self.attempt.folder,
             "logs": {name: copy.size for name, copy in self._copies.items()},
+            "urgent": [f"{task.name}.log" for task in self.attempt.job.plan.tasks],
             "records": self._record_names,
             "cap": self.attempt.logs.cap,
         }
@@ -52,6 +53,9 @@ class Reading:
         is_ending = bool(attempt.verdict or "verdict" in new or attempt.left_at)
         if logged or new:
             digests.request(attempt.pk, soon=self.watched)
+        only_beats = all(name.startswith("heartbeat") for name in new)
+        if new and only_beats and not (tag or is_ending) and self._store_heartbeats(new):
+            return
         if new or tag or is_ending:
             seen = (
                 {"read_at": datetime.fromtimestamp(tag, UTC), "folder_missing": missing}
@@ -59,8 +63,16 @@ class Reading:
                 else {}
             )
             self._store(new, seen, is_ending)
-        if new and (self.watched or not all(name.startswith("heartbeat") for name in new)):
+        if not only_beats:
             wakeups.publish(topic)
+
+    def _store_heartbeats(self, new: dict[str, dict[str, Any]]) -> bool:
+        """They are most of all records, and decide nothing while the job runs. So: one query."""
+        records = self.attempt.records | new
+        running = Attempt.objects.filter(started__isnull=False, ended=None, left_at=None)
+        if stored := running.filter(pk=self.attempt.pk).update(records=records):
+            self.attempt.records = records
+        return bool(stored)
 
     def _store(self, new: dict[str, dict[str, Any]], seen: dict[str, Any], is_ending: bool) -> None:
         attempt = self.attempt

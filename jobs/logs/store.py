@@ -40,12 +40,7 @@ class Copy:
     @property
     def size(self) -> int:
         """The offset of the next byte wanted."""
-        starts = self._starts()
-        while starts:
-            with suppress(FileNotFoundError):
-                return starts[-1] + os.stat(self._path(starts[-1])).st_size
-            starts = self._starts()
-        return 0
+        return self._last_segment().end
 
     @property
     def held(self) -> list[Extent]:
@@ -86,8 +81,7 @@ class Copy:
     def write(self, offset: int, data: bytes) -> None:
         """Add what is new in `data`. After an OSError, `size` says how much of it was kept."""
         with self._locked():
-            segments = self._segments()
-            last = segments[-1] if segments else Extent(0, 0)
+            last = self._last_segment()
             rest = memoryview(data)[max(last.end - offset, 0) :]
             offset = max(offset, last.end)
             while rest:
@@ -95,9 +89,9 @@ class Copy:
                     last = Extent(offset, offset)
                     self._make_room()
                 piece = rest[: self._segment_size - offset % self._segment_size]
-                with open(self._path(last.start), "ab") as file:
-                    file.write(piece)
-                offset, rest = offset + len(piece), rest[len(piece) :]
+                with open(self._path(last.start), "ab", buffering=0) as file:
+                    written = file.write(piece)
+                offset, rest = offset + written, rest[written:]
                 last = Extent(last.start, offset)
 
     def _make_room(self) -> None:
@@ -114,8 +108,11 @@ class Copy:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         # Two workers can follow one job for a moment, as its lease changes hands.
-        self.folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            descriptor = os.open(self.folder, os.O_RDONLY)
+        except FileNotFoundError:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
@@ -129,6 +126,12 @@ class Copy:
                 return os.pread(file.fileno(), max(min(end, there) - start, 0), start - first)
         except FileNotFoundError:
             return b""
+
+    def _last_segment(self) -> Extent:
+        while starts := self._starts():
+            with suppress(FileNotFoundError):
+                return Extent(starts[-1], starts[-1] + os.stat(self._path(starts[-1])).st_size)
+        return Extent(0, 0)
 
     def _segments(self) -> list[Extent]:
         segments = []

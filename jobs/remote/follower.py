@@ -2,7 +2,7 @@
 
 Requests are lines of JSON. Each reply is a line of JSON, then `size` bytes if it has one.
 
-    follow KEY, folder, logs (name to offset), records (names), cap
+    follow KEY, folder, logs (name to offset), urgent (some of those), records (names), cap
     pace KEY, fast, tag        a tag is sent back once everything has been read
     drop KEY
     got BYTES                  that much of a flood has been stored
@@ -22,6 +22,8 @@ import time
 from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 FAST_SECONDS, SLOW_SECONDS = 0.05, 2.0
+# A watched folder is read this often, and in between only if a glance finds a reason.
+THOROUGH_SECONDS = 1.0
 # Heartbeats cost the portal a write each, so unwatched jobs send fewer.
 SLOW_HEARTBEAT_SECONDS = 30
 ALIVE_SECONDS = 4
@@ -63,14 +65,19 @@ class Folder:
         self.key = request["follow"]
         self.path = request["folder"]
         self.offsets: Dict[str, int] = request["logs"]
+        self.urgent: List[str] = request["urgent"]
+        self.statuses: Set[str] = set()
         self.records: Dict[str, bytes] = dict.fromkeys(request["records"], b"")
         self.cap = request["cap"]
         self.fast = False
         self.tag: Optional[float] = None
         self.behind = False
-        self.due = self.heartbeats_due = 0.0
+        self.due = self.thorough_due = self.heartbeats_due = 0.0
 
     def look(self, may_flood: bool) -> List[Frame]:
+        if not (self.tag or self.behind or time.monotonic() >= self.thorough_due or self._stirs()):
+            return []
+        self.thorough_due = time.monotonic() + THOROUGH_SECONDS
         # Records are read before the logs and sent after them, so that none runs ahead.
         records = list(self._new_records())
         self.behind = False
@@ -85,13 +92,19 @@ class Folder:
             self.tag = None
         return news
 
+    def _stirs(self) -> bool:
+        """Whether there is a new status file, or more in an urgent log."""
+        return names_in(self.path + "/status") != self.statuses or any(
+            read(f"{self.path}/logs/{name}", 0, 0)[1] > self.offsets[name] for name in self.urgent
+        )
+
     def _new_records(self) -> Iterator[Frame]:
         now = time.monotonic()
         heartbeats = self.fast or self.tag or now >= self.heartbeats_due
-        present = names_in(self.path + "/status")
+        self.statuses = names_in(self.path + "/status")
         for name, sent in self.records.items():
             is_heartbeat = name.startswith("heartbeat")
-            if name + ".json" in present and (heartbeats or not is_heartbeat):
+            if name + ".json" in self.statuses and (heartbeats or not is_heartbeat):
                 content, _ = read(f"{self.path}/status/{name}.json", 0, MOST_RECORD_BYTES)
                 if content and content != sent:
                     self.records[name] = content
@@ -145,7 +158,9 @@ class Follower:
         frames = folder.look(self.may_flood)
         ended = time.monotonic()
         # A huge job, or a slow file system, is looked at less often.
-        folder.due = ended + max(FAST_SECONDS if folder.fast else SLOW_SECONDS, 4 * (ended - began))
+        rest = max(FAST_SECONDS if folder.fast else SLOW_SECONDS, 4 * (ended - began))
+        # All folders keep to one beat, so that they share a waking.
+        folder.due = (ended + rest) // FAST_SECONDS * FAST_SECONDS
         self.in_flight += sum(len(data) for header, data in frames if header.get("flood"))
         if frames:
             self.send(*(dict(header, key=folder.key, data=data) for header, data in frames))
@@ -165,7 +180,7 @@ class Follower:
         elif "pace" in request:
             folder = self.folders[request["pace"]]
             folder.fast, folder.tag = request["fast"], request["tag"] or folder.tag
-            folder.due = 0
+            folder.due = folder.thorough_due = 0
         elif "drop" in request:
             del self.folders[request["drop"]]
         else:

@@ -24,7 +24,6 @@ from portal.watch import News, watch
 # A flood is shown by its end, at a pace that a browser can keep.
 MOST_BYTES_BEHIND = 256 * 1024
 LEAST_SECONDS_BETWEEN_ROWS = 0.04
-LEAST_SECONDS_BETWEEN_PROGRESS = 3.0
 
 Json = dict[str, Any]
 
@@ -106,15 +105,15 @@ class Reporter:
     def __init__(self, view: View, place: Place | None) -> None:
         self._view, self._place = view, place
         self._drawn: Job | None = None
-        self._drawn_at = 0.0
         self._sizes: Place | None = None
         self._rows_due = 0.0
 
     async def news(self, job: Job) -> News:
         events, over = [], not is_live(job)
-        if self._needs_redrawing(job):
-            self._drawn, self._drawn_at = job, time.monotonic()
-            events.append(event("job", {}))
+        if job is not self._drawn:
+            if not self._drawn or _shown_of(job) != _shown_of(self._drawn):
+                events.append(event("job", {}))
+            self._drawn = job
         if self._place is not None and self._view.reader.sizes != self._sizes:
             await asyncio.sleep(self._rows_due - time.monotonic())
             self._rows_due = time.monotonic() + LEAST_SECONDS_BETWEEN_ROWS
@@ -122,16 +121,6 @@ class Reporter:
             if self._sizes is None:
                 return News(events, more=True)
         return News([*events, event("end", {})], last=True) if over else News(events)
-
-    def _needs_redrawing(self, job: Job) -> bool:
-        if not self._drawn or job is self._drawn:
-            return not self._drawn
-        if _shown_of(job) != _shown_of(self._drawn):
-            return True
-        if job.progress == self._drawn.progress:
-            self._drawn = job
-            return False
-        return time.monotonic() - self._drawn_at > LEAST_SECONDS_BETWEEN_PROGRESS
 
     def _rows(self, place: Place) -> bytes:
         reader = self._view.reader
@@ -145,7 +134,7 @@ class Reporter:
 
 def _shown_of(job: Job) -> object:
     attempt = job.attempt
-    words = (job.state, job.summary, job.conditions, job.warnings, job.diagnosis)
+    words = (job.state, job.summary, job.conditions, job.warnings, job.diagnosis, job.progress)
     facts = (job.gpu_hours, job.files_deleted, attempt.scheduler_id, attempt.logs_complete)
     return (*words, *facts, attempt.number, attempt.tasks)
 

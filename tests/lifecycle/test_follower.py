@@ -26,7 +26,8 @@ class Follower:
 
     def follow(self, key, offset=0, cap=100 * MEGABYTE):
         folder = str(self.root / str(key))
-        self.ask(follow=key, folder=folder, logs={"log": offset}, records=["verdict"], cap=cap)
+        logs = {"logs": {"log": offset}, "urgent": ["log"]}
+        self.ask(follow=key, folder=folder, records=["verdict"], cap=cap, **logs)
         self.ask(pace=key, fast=True, tag=1)
 
     def ask(self, **request):
@@ -90,3 +91,21 @@ def test_it_neither_follows_a_link_nor_waits_on_a_pipe(remote):
 def test_it_says_when_a_folder_is_gone(remote):
     remote.follow(1)
     assert [frame["missing"] for frame in remote.until_read(1)] == [True]
+
+
+def test_between_thorough_looks_it_still_sees_a_task_speak_and_a_verdict_come(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(follower, "THOROUGH_SECONDS", 3600)
+    path = Follower(tmp_path, None).folder(1, task=b"", launcher=b"")
+    logs = {"logs": {"task": 0, "launcher": 0}, "urgent": ["task"], "records": ["verdict"]}
+    folder = follower.Folder({"follow": 1, "folder": str(path), "cap": MEGABYTE, **logs})
+
+    def news_after(name, content):
+        (path / name).write_bytes(content)
+        return [data for _, data in folder.look(may_flood=True) if data]
+
+    assert news_after("logs/task", b"") == []
+    assert news_after("logs/launcher", b"started") == []
+    assert news_after("logs/task", b"epoch 1") == [b"epoch 1", b"started"]
+    assert news_after("status/verdict.json", b"{}") == [b"{}"]
