@@ -29,7 +29,7 @@ class Traffic:
 
     @cached_property
     def accounts(self) -> list[Polled]:
-        attempts = Attempt.objects.filter(is_open=True, job__cluster=self.cluster)
+        attempts = Attempt.objects.open().filter(job__cluster=self.cluster)
         jobs = dict(
             attempts.order_by().values_list("job__account").annotate(Count("job", distinct=True))
         )

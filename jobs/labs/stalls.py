@@ -48,7 +48,7 @@ class Stall(NamedTuple):
 
 def stalls_in(lab: Lab) -> list[Stall]:
     """Those that hold GPUs or hours, and recent ones that may deserve a refund."""
-    open_attempts = Attempt.objects.filter(is_open=True, job__lab=lab)
+    open_attempts = Attempt.objects.open().filter(job__lab=lab)
     stuck = open_attempts.filter(phase=Phase.STUCK, ended=None)
     out_of_reach = set(open_attempts.filter(_out_of_reach()).values_list("job", flat=True))
     ids = {

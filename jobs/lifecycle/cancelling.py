@@ -12,7 +12,7 @@ from jobs.transport import TransportError, connect
 
 
 def due() -> QuerySet[Attempt]:
-    asked = Attempt.objects.filter(is_open=True, ended=None, cancel_asked_at__isnull=False)
+    asked = Attempt.objects.open().filter(ended=None, cancel_asked_at__isnull=False)
     return asked.filter(cancel_sent_at=None).exclude(scheduler_id="")
 
 

@@ -141,7 +141,7 @@ class Session:
 
     def _review(self) -> float:
         """Bring the follower's list up to date. Returns the seconds until the next review."""
-        followed = Attempt.objects.filter(is_followed=True, job__account=self._account_id)
+        followed = Attempt.objects.followed().filter(job__account=self._account_id)
         facts = ("left_at", "records__verdict__time", "started", "phase")
         rows = {pk: rest for pk, *rest in followed.values_list("pk", *facts)}
         fresh = list(

@@ -46,7 +46,7 @@ def poll(account: Account) -> None:
 
 
 def _open_attempts(account: Account) -> list[Attempt]:
-    attempts = Attempt.objects.filter(is_open=True, job__account=account, submit_tries__gt=0)
+    attempts = Attempt.objects.open().filter(job__account=account, submit_tries__gt=0)
     found = list(attempts.select_related("job").defer("batch_script").order_by("pk"))
     for attempt in found:
         attempt.job.account = account
@@ -177,7 +177,7 @@ def _unwanted(seen: list[Sighting], listing: dict[str, Status]) -> Iterator[str]
 def _outside_jobs(account: Account, listing: dict[str, Status]) -> list[dict[str, Any]]:
     active = [status for status in listing.values() if status.phase in STOPPABLE]
     # By cluster, not by account: two people's accounts can have one login.
-    ours = Attempt.objects.filter(is_open=True, job__cluster=account.cluster)
+    ours = Attempt.objects.open().filter(job__cluster=account.cluster)
     tokens = set(ours.values_list("token", flat=True)) if active else set()
     return [
         {

@@ -19,8 +19,8 @@ POLLS_TO_BE_SURE = 2
 
 
 def due() -> QuerySet[Attempt]:
-    return Attempt.objects.filter(
-        is_open=True, ended=None, job__state=State.SUBMITTING, submit_due__lte=timezone.now()
+    return Attempt.objects.open().filter(
+        ended=None, job__state=State.SUBMITTING, submit_due__lte=timezone.now()
     )
 
 

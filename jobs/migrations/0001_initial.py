@@ -1422,6 +1422,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="ledgerline",
+            index=models.Index(fields=["lab", "user", "-id"], name="ledger_by_member"),
+        ),
+        migrations.AddIndex(
+            model_name="ledgerline",
             index=models.Index(fields=["lab", "began"], name="ledger_by_time"),
         ),
         migrations.AddConstraint(

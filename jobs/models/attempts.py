@@ -27,6 +27,18 @@ class LiveTask:
     restarts: int
 
 
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def open(self) -> "AttemptQuerySet":
+        return self._few(models.Q(is_open=True))
+
+    def followed(self) -> "AttemptQuerySet":
+        return self._few(models.Q(is_followed=True))
+
+    def _few(self, condition: models.Q) -> "AttemptQuerySet":
+        # Said twice, or SQLite would start from all the past jobs of an account or a lab.
+        return self.filter(condition, job__in=Attempt.objects.filter(condition).values("job"))
+
+
 class Attempt(models.Model):
     """One stay on the cluster. A requeue or a resume begins another. Times are the portal's."""
 
@@ -75,6 +87,8 @@ class Attempt(models.Model):
     # Its time on the nodes, fixed as it is settled. Null if it never ran.
     ran_from = models.DateTimeField(null=True, blank=True)
     ran_until = models.DateTimeField(null=True, blank=True)
+
+    objects = AttemptQuerySet.as_manager()
 
     class Meta:
         ordering = ["number"]

@@ -75,6 +75,7 @@ class LedgerLine(AppendOnly):
     class Meta:
         indexes = [
             models.Index(fields=["lab", "-id"], name="ledger_by_lab"),
+            models.Index(fields=["lab", "user", "-id"], name="ledger_by_member"),
             models.Index(fields=["lab", "began"], name="ledger_by_time"),
         ]
         constraints = [

@@ -65,7 +65,7 @@ def lines_of(lab: Lab, member: str = "", job: str = "") -> QuerySet[LedgerLine]:
     """The newest first. `job` is the portal's id or the scheduler's."""
     lines = lab.ledger.order_by("-pk")
     if member:
-        lines = lines.filter(user__in=User.objects.filter(username=member))
+        lines = lines.filter(user__in=list(User.objects.filter(username=member)))
     if job:
         own_id = Q(job=int(job)) if re.fullmatch("[0-9]{1,15}", job) else Q()
         lines = lines.filter(attempt__in=Attempt.objects.filter(own_id | Q(scheduler_id=job)))

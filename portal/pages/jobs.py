@@ -1,7 +1,6 @@
 """Where is that run: every job that a person may see, with the search and filters in the URL."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
@@ -12,35 +11,15 @@ from django.template.defaultfilters import pluralize
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_POST
 
-from jobs import access, sweeps
+from jobs import access, name_index, sweeps
 from jobs.models import Attempt, Cluster, Job, Lab, State, User
 from jobs.models.jobs import JobQuerySet
 from portal.pages.ids import read_id
+from portal.pages.paging import Page, page_of
 from portal.requests import Request
 
 PAGE_SIZE = 50
 FILTERS = ("q", "state", "owner", "lab", "cluster", "script")
-
-
-@dataclass(frozen=True)
-class Page:
-    """Like Django's, but with no count, which would cost more the longer the history."""
-
-    jobs: list[Job]
-    number: int
-    has_next: bool
-
-    @property
-    def has_previous(self) -> bool:
-        return self.number > 1
-
-    @property
-    def previous_page_number(self) -> int:
-        return self.number - 1
-
-    @property
-    def next_page_number(self) -> int:
-        return self.number + 1
 
 
 @require_GET
@@ -79,7 +58,7 @@ def cancel(request: Request) -> HttpResponse:
 def _listing(request: Request) -> dict[str, Any]:
     asked = {name: request.GET.get(name, "").strip()[:200] for name in FILTERS}
     found = _filtered(access.jobs_visible_to(request.user), asked)
-    page = _page(found, min(read_id(request.GET.get("page")), 10**6) or 1)
+    page = _page(request, found)
     return {"asked": asked, "is_filtered": any(asked.values()), "page": page}
 
 
@@ -101,22 +80,20 @@ def _filtered(jobs: JobQuerySet, asked: Mapping[str, str]) -> JobQuerySet:
 
 def _matching(words: str) -> Q:
     """Every word in the name, or else the job's number here or in the scheduler."""
-    in_name = Q(*(Q(name__icontains=word) for word in words.split()[:10]))
     # PBS adds its server's name to the number that people quote. A range can use the index.
     same_id = Q(scheduler_id=words) | Q(scheduler_id__range=(f"{words}.", f"{words}.zzzz"))
     ids = Attempt.objects.filter(same_id).values_list("job", flat=True)[:PAGE_SIZE]
-    return in_name | Q(pk__in=[read_id(words.removeprefix("#")), *ids])
+    numbered, in_name = [read_id(words.removeprefix("#")), *ids], words.split()[:10]
+    matching = name_index.holding(in_name) | Q(pk__in=numbered)
+    few = name_index.candidates(in_name)
+    return matching if few is None else matching & Q(pk__in=few + numbered)
 
 
-def _page(jobs: JobQuerySet, number: int) -> Page:
-    start = (number - 1) * PAGE_SIZE
-    ids = list(jobs.order_by("-pk").values_list("pk", flat=True)[start : start + PAGE_SIZE + 1])
-    shown = Job.objects.for_display().filter(pk__in=ids[:PAGE_SIZE]).order_by("-pk")
-    return Page(
-        list(shown.defer("spec_data", "progress", "current__batch_script")),
-        number,
-        has_next=len(ids) > PAGE_SIZE,
-    )
+def _page(request: Request, jobs: JobQuerySet) -> Page[Job]:
+    ids = page_of(request, jobs.order_by("-pk").values_list("pk", flat=True), PAGE_SIZE)
+    shown = Job.objects.for_display().filter(pk__in=list(ids)).order_by("-pk")
+    slim = shown.defer("spec_data", "progress", "current__batch_script")
+    return Page(slim, ids.number, ids.has_next)
 
 
 urlpatterns = [

@@ -18,13 +18,20 @@ from jobs.upkeep import health
 from portal.pages.clusters.banners import connection_banners
 from portal.requests import Request
 
+MOST_COUNTED = 99
+
 
 def on_every_page(request: HttpRequest) -> dict[str, Any]:
     """A context processor. Its values are callables, so only a page that shows them pays."""
     if not isinstance(user := getattr(request, "user", None), User):
         return {}
-    unread = cache(lambda: notices.shown_to(user).filter(is_read=False).count())
+    unread = cache(lambda: _unread(user))
     return {"unread_notices": unread, "banners": lambda: _banners(user, request.path)}
+
+
+def _unread(user: User) -> int | str:
+    count = notices.shown_to(user).filter(is_read=False).order_by()[: MOST_COUNTED + 1].count()
+    return count if count <= MOST_COUNTED else f"{MOST_COUNTED}+"
 
 
 def _banners(user: User, page: str) -> list[str]:

@@ -3,13 +3,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains
 
-from jobs import lifecycle
-from jobs.models import Attempt, State
+from jobs import lifecycle, name_index
+from jobs.models import Attempt, Job, State
 from portal.pages import jobs as jobs_page
 
 
 def names(browser, query=""):
-    return [job.name for job in browser.get(f"/jobs/?{query}").context["page"].jobs]
+    return [job.name for job in browser.get(f"/jobs/?{query}").context["page"]]
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,29 @@ def test_the_address_holds_the_search(cast, query, expected):
     cast.job(cast.alice, name="Small net")
     cast.job(cast.dave, name="Another lab's net")
     assert names(cast.browser(cast.carol), query) == expected
+
+
+@pytest.mark.parametrize("rare", [0, name_index.RARE])
+def test_a_search_finds_any_part_of_a_name_whether_or_not_the_index_is_used(
+    cast, monkeypatch, rare
+):
+    monkeypatch.setattr(name_index, "RARE", rare)
+    quoted, renamed = cast.job(name='ResNet50 "v2" OR lr=0.1*'), cast.job(name="resnet18")
+    Job.objects.filter(pk=renamed.pk).update(name="bert")
+    bob = cast.browser(cast.bob)
+    for words in ("esne", "net+v2", '"v2"', "OR", "lr%3D0.1*"):
+        assert names(bob, f"q={words}") == [quoted.name]
+    assert (names(bob, "q=BERT"), names(bob, "q=resnet18")) == (["bert"], [])
+    assert name_index.candidates(["bert"]) == ([renamed.pk] if rare else None)
+
+
+def test_the_index_catches_up_after_a_migration_has_dropped_its_triggers(cast):
+    for trigger in ("job_named", "job_renamed", "job_deleted"):
+        connection.cursor().execute(f"DROP TRIGGER {trigger}")
+    job = cast.job(name="alexnet")
+    assert names(cast.browser(cast.bob), "q=alex") == ["alexnet"]
+    name_index.build()
+    assert name_index.candidates(["alex"]) == [job.pk]
 
 
 def test_paging_keeps_the_filters(cast, monkeypatch):

@@ -1,6 +1,5 @@
 """What has happened: the ledger, its export, and the audit log."""
 
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -12,6 +11,7 @@ from jobs.models import AuditEntry
 from jobs.quotas import export
 from jobs.quotas.ledger import lines_of
 from portal.pages.lab.frame import render_tab
+from portal.pages.paging import page_of
 from portal.requests import Request
 
 PAGE = 50
@@ -22,7 +22,7 @@ def ledger(request: Request, name: str) -> HttpResponse:
     member, job = (request.GET.get(key, "").strip() for key in ("member", "job"))
     lines = lines_of(lab, member, job)
     context = {
-        "page": Paginator(lines, PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, lines, PAGE),
         "months": export.months_of(lab),
         "people": past_and_present(lab),
     }
@@ -42,7 +42,7 @@ def site_audit(request: Request) -> HttpResponse:
 def _found(request: Request, entries: QuerySet[AuditEntry]) -> dict[str, object]:
     words = request.GET.get("q", "")[:200]
     found = audit.search(entries, words).prefetch_related("by", "lab")
-    return {"page": Paginator(found, PAGE).get_page(request.GET.get("page")), "words": words}
+    return {"page": page_of(request, found, PAGE), "words": words}
 
 
 urlpatterns = [

@@ -1,0 +1,79 @@
+"""A trigram index of jobs' names, so that a search for a rare word need not read them all.
+
+Django's migrations cannot describe it for both databases, and a database may lack what it needs.
+It is only a short cut: without it, a search finds the same jobs.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import DatabaseError, connection, transaction
+from django.db.models import Q
+
+from jobs.models import Job
+
+# With more matches than this, reading from the newest job back soon fills a page.
+RARE = 500
+SHORTEST_WORD = 3
+
+ADD = "INSERT INTO job_names(rowid, name) VALUES (new.id, new.name);"
+REMOVE = "INSERT INTO job_names(job_names, rowid, name) VALUES ('delete', old.id, old.name);"
+STATEMENTS = {
+    "postgresql": [
+        "CREATE EXTENSION IF NOT EXISTS pg_trgm",
+        "CREATE INDEX job_names ON jobs_job USING gin (upper(name) gin_trgm_ops)",
+    ],
+    "sqlite": [
+        "CREATE VIRTUAL TABLE IF NOT EXISTS job_names"
+        " USING fts5(name, content=jobs_job, content_rowid=id, tokenize=trigram)",
+        f"CREATE TRIGGER job_named AFTER INSERT ON jobs_job BEGIN {ADD} END",
+        f"CREATE TRIGGER job_renamed AFTER UPDATE OF name ON jobs_job BEGIN {REMOVE} {ADD} END",
+        f"CREATE TRIGGER job_deleted AFTER DELETE ON jobs_job BEGIN {REMOVE} END",
+        "INSERT INTO job_names(job_names) VALUES ('rebuild')",
+    ],
+}
+# A migration that remakes the table in SQLite drops its triggers.
+EXISTS = {
+    "postgresql": "SELECT 1 FROM pg_indexes WHERE indexname = 'job_names'",
+    "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'job_named'",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def build(**_: Any) -> None:
+    """After each migration, unless it is there."""
+    try:
+        if not _exists():
+            with transaction.atomic(), connection.cursor() as cursor:
+                for statement in STATEMENTS[connection.vendor]:
+                    cursor.execute(statement)
+    except DatabaseError as error:
+        logger.warning("Searches of jobs will read every name, for want of an index: %s", error)
+
+
+def holding(words: Sequence[str]) -> Q:
+    return Q(*(Q(name__icontains=word) for word in words))
+
+
+def candidates(words: Sequence[str]) -> list[int] | None:
+    """The ids of all jobs whose names may hold these words, if the index shows them to be few."""
+    if not (words := [word for word in words if len(word) >= SHORTEST_WORD]) or not _exists():
+        return None
+    if connection.vendor == "sqlite":
+        phrases = " ".join('"{}"'.format(word.replace('"', '""')) for word in words)
+        ids = _column("SELECT rowid FROM job_names(%s) LIMIT %s", phrases, RARE + 1)
+    else:
+        ids = list(Job.objects.filter(holding(words)).values_list("pk", flat=True)[: RARE + 1])
+    return ids if len(ids) <= RARE else None
+
+
+def _exists() -> bool:
+    return bool(_column(EXISTS[connection.vendor]))
+
+
+def _column(query: str, *parameters: str | int) -> list[int]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
+        return [value for (value,) in cursor.fetchall()]
