@@ -58,8 +58,9 @@ def requeue(attempt: Attempt) -> None:
 
 def _move_on(attempt: Attempt) -> None:
     job = attempt.job
-    if attempt.records or attempt.phase == Phase.RUNNING:
-        states.move(job, State.RUNNING)
+    began = (attempt.records or attempt.phase == Phase.RUNNING) and states.move(job, State.RUNNING)
+    if began and attempt.phase == Phase.STUCK:  # it has been released since the last poll
+        states.update(attempt, phase=Phase.QUEUED.value, scheduler_reason="", explanation="")
     if "requeued" in attempt.records:
         requeue(attempt)
     if attempt.ended:

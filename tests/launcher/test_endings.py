@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -115,6 +116,18 @@ def test_a_signalled_job_is_interrupted_even_if_its_script_exits_cleanly(attempt
     assert job.status("task-worker-1")["state"] == "stopped"
     assert job.status("result")
     assert job.batch.returncode == 1
+
+
+def test_a_burst_of_signals_is_one_interruption(attempt):
+    job = attempt("touch(me); forever()", **PAIR).start().await_files("worker-0", "worker-1")
+    shells = [pid for pid, words in job.processes().items() if "node.sh" in " ".join(words)]
+    assert shells
+    while not job.status("verdict"):
+        for pid in shells:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+    assert job.finish()["outcome"] == "interrupted"
+    assert "status.sh" not in job.log("launcher-0") + job.log("launcher-1")
 
 
 @pytest.mark.parametrize("handler", ["signal.SIG_DFL", "lambda *_: sys.exit(0)"])

@@ -164,3 +164,7 @@ def test_a_stuck_job_needs_attention_and_says_why(scene):
     assert play.job.state == "queued"
     assert play.job.summary == "Needs attention: Its folder is missing (Eqw)."
     assert [note.key for note in play.job.conditions] == ["needs_attention"]
+
+    play.start()  # the centre has released it, and no poll has said so yet
+    assert (play.job.state, play.job.conditions) == ("running", [])
+    assert "attention" not in play.job.summary

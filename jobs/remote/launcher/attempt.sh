@@ -16,7 +16,7 @@ begin_attempt() {
     # Given back when the disk is full, to make room for a last traceback and the verdict.
     head -c 262144 /dev/urandom >"$attempt/reserve"
     interrupted=
-    trap 'interrupted=1; write_interrupted' TERM INT HUP XCPU
+    trap note_signal TERM INT HUP XCPU
     trap : USR1 USR2
     write_status started "{\"time\": $(now), \"scheduler_id\": $(json_text "$3")}"
 }

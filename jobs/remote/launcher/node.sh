@@ -59,8 +59,8 @@ fail_setup() {
 }
 
 interrupt() {
-    signalled=1 interrupted=1
-    write_interrupted
+    note_signal
+    signalled=1
     has_status "node-$node" && kill -TERM "$supervisor" 2>/dev/null
 }
 

@@ -52,6 +52,13 @@ write_verdict() {
  \"host\": $(json_text "${5-}"), \"warnings\": [], \"logs\": $(log_sizes)}"
 }
 
+# For a trap. Bash 5.2 aborts if a second signal's trap runs while it parses a $(...).
+note_signal() {
+    trap '' TERM INT HUP XCPU
+    interrupted=1
+    write_interrupted
+}
+
 write_interrupted() {
     write_verdict interrupted "The job was stopped by a signal."
 }
