@@ -55,6 +55,7 @@ def test_an_example_with_a_parameter_server_trains_in_two_clicks(muster, page, t
         assert sorted(task["role"] for task in job.tasks) == ["chief", "ps", "worker", "worker"]
         expect(page.locator("main")).to_contain_text("Succeeded in")
     finally:
+        page.close()  # or it would log that the portal has gone
         demo.terminate()
     assert demo.wait() == 0
     assert "Traceback" not in said.read_text()
