@@ -59,14 +59,14 @@ def test_a_browser_signs_in_and_follows_a_log_over_http2(slurm, new_page):
         portal.add_cluster("falcon", slurm)
         page, link = new_page(ignore_https_errors=True), portal.start().link()
         page.goto(link)
-        job = portal.submit(WAITS)
+        job = portal.submit(WAITS + "    exit(1)")
         page.goto(f"{address}/jobs/{job.id}")
 
         expect(page.get_by_role("log")).to_contain_text("waiting")
         portal.release(job)
         expect(page.get_by_role("log")).to_contain_text("released")
         page.get_by_role("button", name="Resume").click()
-        portal.wait_until(job, lambda job: job.attempt == 2 and job.state == "succeeded")
+        portal.wait_until(job, lambda job: job.attempt == 2 and job.state == "failed")
 
         assert (
             page.evaluate("performance.getEntriesByType('navigation')[0].nextHopProtocol") == "h2"
