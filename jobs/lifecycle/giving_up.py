@@ -13,7 +13,7 @@ def give_up(job: Job, by: User, reason: str) -> None:
         states.update(job.attempt, **asked)
         states.move(job, State.CANCELLED, by=by)
     elif job.state in (State.QUEUED, State.RUNNING):
-        diagnosis = {
+        diagnosis: dict[str, object] = {
             "task": None,
             "message": f"Lost: {by} gave up on it. {reason}",
             "fix": f"If it is still on {job.cluster}, cancel it there before running it again.",

@@ -44,12 +44,12 @@ def show(request: Request, name: str) -> HttpResponse:
     lab = access.lab_to_manage(request.user, name)
     form = AgeForm({"days": USUAL_DAYS} | request.GET.dict())
     form.offer(lab)
-    rows = form.jobs(lab).values_list("owner__username", "cluster__name").annotate(Count("pk"))
-    pending = folders.pending(lab)
+    places = form.jobs(lab).values_list("owner__username", "cluster__name")
+    rows = sorted(places.annotate(Count("pk")))
     context = {
-        "rows": (rows := sorted(rows)),
+        "rows": rows,
         "total": sum(count for *_, count in rows),
-        "pending": pending.count(),
+        "pending": folders.pending(lab).count(),
         "obstacles": folders.obstacles(lab),
     }
     return render_tab(request, lab, "folders", form=form, **context)
