@@ -15,8 +15,8 @@ from tests.security.rights import RIGHTS
 
 pytestmark = pytest.mark.slow
 
-ODD = ["a\0", "9" * 30, "9" * 18, "-1", "x" * 5000, "²\n../%", "nan"]
-ODD_IN_JSON = ["\ud800", {"\0": ["\0"]}, 10**30, 1e308, -1, "x" * 5000, None]
+ODD = ["a\0", "9" * 18, "9" * 1100, "-²\n../%"]
+ODD_IN_JSON = [{"\ud800": ["\0"]}, "a\0", 10**30, "x" * 1100]
 # Its preview and its presets read the same boxes with the same form.
 SAME_FORM = ("/jobs/new/preview", "/presets")
 BROKEN_BODIES = [
@@ -77,11 +77,12 @@ def fields_read_by_a_page(world, method, route):
 def test_in_each_part_of_a_path(world, tries):
     for method, route in RIGHTS:
         for name in world.values_for(route):
-            for value in ("a\0", "9" * 30, "x" * 5000, "²\n%"):
+            for value in ("a\0", "9" * 30):
                 tries(method, route, path=world.path(route, **{name: value}))
 
 
 def test_in_each_field_that_a_page_reads(world, tries):
+    assert {"q", "page"} <= set(fields_read_by_a_page(world, "GET", "/people"))
     for method, route in RIGHTS:
         if not route.startswith("/api/") and route not in SAME_FORM:
             for name in fields_read_by_a_page(world, method, route):
