@@ -45,7 +45,7 @@ def _charged_since(attempt: Attempt, start: datetime) -> timedelta:
     """A requeue can be forged, or noticed late. Either way, each second is charged once."""
     earlier = attempt.job.attempts.filter(token=attempt.token, number__lt=attempt.number)
     spans = earlier.filter(ran_until__gt=start).values_list("ran_from", "ran_until")
-    return sum((until - max(since, start) for since, until in spans), timedelta())
+    return sum((end - max(since, start) for since, end in spans if since and end), timedelta())
 
 
 def has_logs_up_to(attempt: Attempt, name: str) -> bool:
