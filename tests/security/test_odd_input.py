@@ -91,6 +91,26 @@ def test_in_each_field_that_a_page_reads(world, tries):
                     tries(method, route, query=in_the_address, body={name: value})
 
 
+@pytest.mark.parametrize("value", ODD, ids=lambda value: repr(value[:20]))
+def test_inside_text_that_is_taken_apart(tries, value):
+    for line in (
+        "module load {}",
+        "#SBATCH -J {}",
+        "/{}/python a.py",
+        "singularity exec {}.sif python a.py",
+    ):
+        batch = f"#!/bin/bash\n#SBATCH -N 1\n{line.format(value)}\npython train.py"
+        tries("POST", "/jobs/new", body={"import": "", "batch_file": batch})
+    for place in (
+        {"cluster_path": f"/{value}/a.py"},
+        {"cluster_path": "/a", "entry": f"{value}.py"},
+    ):
+        tries("POST", "/api/v1/scripts", body={"text": "", **place})
+    code = f"import argparse\nargparse.ArgumentParser().add_argument('--a', default={value!r})"
+    tries("POST", "/api/v1/scripts", body={"text": code})
+    tries("POST", "/scripts/<script_id>/", query={"file": f"{value}.py"})
+
+
 def test_in_each_field_of_the_api(tries):
     schema = api.get_openapi_schema()
     for path, methods in schema["paths"].items():
