@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jobs import wakeups
-from jobs.lifecycle import digests, progress, records, states
+from jobs.lifecycle import digests, evidence, progress, records, states
 from jobs.lifecycle.warnings import warn
 from jobs.models import Attempt
 from jobs.schedulers.base import Phase
@@ -56,7 +56,8 @@ class Reading:
         only_beats = all(name.startswith("heartbeat") for name in new)
         if new and only_beats and not (tag or is_ending) and self._store_heartbeats(new):
             return
-        if new or tag or is_ending:
+        # A flood's copy takes hundreds of looks after the verdict, and only the last one matters.
+        if new or tag or (is_ending and not self._is_short_of_the_verdict):
             seen = (
                 {"read_at": datetime.fromtimestamp(tag, UTC), "folder_missing": missing}
                 if tag
@@ -73,6 +74,10 @@ class Reading:
         if stored := running.filter(pk=self.attempt.pk).update(records=records):
             self.attempt.records = records
         return bool(stored)
+
+    @property
+    def _is_short_of_the_verdict(self) -> bool:
+        return bool(self.attempt.verdict) and not evidence.has_logs_up_to(self.attempt, "verdict")
 
     def _store(self, new: dict[str, dict[str, Any]], seen: dict[str, Any], is_ending: bool) -> None:
         attempt = self.attempt

@@ -1,5 +1,6 @@
 import pytest
 
+from jobs.lifecycle.readings import Reading
 from jobs.schedulers.base import Phase
 
 RUNNING, SUCCEEDED, CANCELLED = ("running", ""), ("succeeded", ""), ("cancelled", "")
@@ -168,3 +169,16 @@ def test_a_stuck_job_needs_attention_and_says_why(scene):
     play.start()  # the centre has released it, and no poll has said so yet
     assert (play.job.state, play.job.conditions) == ("running", [])
     assert "attention" not in play.job.summary
+
+
+def test_the_rest_of_a_flood_is_copied_without_queries(scene, django_assert_num_queries):
+    flooded = scene().start()
+    flooded.record("verdict", outcome="succeeded", logs={"worker-0": 300})
+    reading = Reading(flooded.job.attempt)
+    with django_assert_num_queries(0):
+        for offset in (0, 100):
+            reading.add_to_log("worker-0.log", offset, b"x" * 100)
+            reading.conclude(None, missing=False)
+    reading.add_to_log("worker-0.log", 200, b"x" * 100)
+    reading.conclude(None, missing=False)
+    assert flooded.job.state == "succeeded"
