@@ -7,7 +7,7 @@ from django.db import transaction
 from jobs import access, audit
 from jobs.clusters.typed import tidy_setup
 from jobs.errors import Forbidden, invalid
-from jobs.models import Cluster, Environment, EnvironmentVersion, User
+from jobs.models import Chore, Cluster, Environment, EnvironmentVersion, User
 from jobs.models.environments import RECIPE
 
 
@@ -59,12 +59,20 @@ def save(
     return version
 
 
+def obstacle_to_publishing(environment: Environment) -> str:
+    if not environment.owner_id:
+        return f"{environment} is published already."
+    if Chore.objects.filter(kind=Chore.Kind.BUILD, version__environment=environment).exists():
+        return f"Only you can read the files of {environment}. Build one with Publish ticked."
+    return ""
+
+
 @transaction.atomic
 def publish(own: Environment, name: str, by: User) -> Environment:
     """Give everyone what `by` has tried alone: as a new environment, or as one's next version."""
     require_may_change(by, own)
-    if not own.owner_id:
-        raise invalid("", f"{own} is published already.")
+    if obstacle := obstacle_to_publishing(own):
+        raise invalid("", obstacle)
     tried, cluster = own.latest, own.cluster
     Environment.objects.filter(pk=own.pk).update(archived=True)
     existing = cluster.environments.filter(owner=None, archived=False, name=name).first()

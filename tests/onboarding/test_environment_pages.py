@@ -83,3 +83,12 @@ def test_an_environment_is_tried_alone_and_then_published_with_its_check(cast, n
     published = Environment.objects.get(name=name, owner=None).latest
     assert (published.setup, published.found) == (RECIPE["setup"], tried.found)
     assert not Environment.objects.filter(owner=cast.root, archived=False).exists()
+
+
+def test_a_private_build_cannot_be_published(cast):
+    url = add(cast, cast.root, name="mine").url
+    version, account = Environment.objects.get(name="mine").latest, cast.falcon.account_of(cast.bob)
+    cast.root.chores.create(kind=Chore.Kind.BUILD, account=account, version=version)
+    page = cast.browser(cast.root).post(f"{url}publish", {"name": "mine"}, follow=True)
+    assert "Only you can read the files of mine" in page.text
+    assert not Environment.objects.filter(name="mine", owner=None).exists()

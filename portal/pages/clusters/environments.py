@@ -116,7 +116,9 @@ def _environment_to_change(request: Request, name: str, environment_id: int) -> 
 def _names_to_publish_under(user: User, environment: Environment) -> list[str]:
     """Its own, then those of the published ones that it could replace."""
     cluster = environment.cluster
-    if not (environment.owner_id and environments.may_publish(user, cluster)):
+    if not environments.may_publish(user, cluster) or environments.obstacle_to_publishing(
+        environment
+    ):
         return []
     others = cluster.environments.filter(owner=None, archived=False).exclude(name=environment.name)
     return [environment.name, *others.values_list("name", flat=True)]
