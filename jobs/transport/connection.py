@@ -31,6 +31,11 @@ for name in /usr/bin/python3 python3 /usr/libexec/platform-python python; do
   "$name" -I -S -c 'import sys; sys.version_info < (3, 6) or print(sys.executable)' 2>/dev/null
 done | head -n 1
 """
+# Unbuffered, since a buffer would also swallow whatever is sent just after the source.
+LOADER = """import os, sys
+source = b''
+while len(source) < {size}: source += os.read(0, {size} - len(source)) or sys.exit(1)
+exec(source)"""
 SCHEDULERS_VARIABLE = re.compile(
     r"^(PATH|LD_LIBRARY_PATH|(?:SGE|SLURM|PBS|SBATCH)_\w+)=(.*)$", re.MULTILINE | re.ASCII
 )
@@ -94,7 +99,7 @@ class Connection:
         if not self.python:
             raise NoPython
         source = _source(module)
-        loader = f"import sys; exec(sys.stdin.buffer.read({len(source)}))"
+        loader = LOADER.format(size=len(source))
         label = f"muster-{module.__name__.rpartition('.')[2]}"
         command = shlex.join(["exec", self.python, "-I", "-S", "-c", loader, label])
         with self.stream(command, seconds, transfer=transfer) as stream:

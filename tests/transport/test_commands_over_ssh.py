@@ -1,5 +1,6 @@
 """Against a real sshd, under bash and tcsh."""
 
+import json
 import os
 import shlex
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from jobs import transport
 from jobs.models import Cluster, Condition
+from jobs.remote import follower
 from jobs.schedulers.base import Reply
 from jobs.transport import keys
 from tests.harness.machine import require
@@ -67,6 +69,16 @@ def test_start_up_files_disturb_neither_commands_nor_bytes(account_for, workstat
             assert stream.read_exactly(len(data)) == data
     finally:
         bashrc.unlink()
+
+
+def test_a_request_that_is_sent_before_a_program_has_started_reaches_it(account_for):
+    connection = transport.connect(account_for())
+    request = {"follow": 1, "folder": "/none", "logs": {}, "urgent": [], "records": [], "cap": 1}
+    with connection.program(follower) as stream:
+        for each in (request, {"pace": 1, "fast": True, "tag": 7}):
+            stream.send(json.dumps(each).encode() + b"\n")
+        replies = [json.loads(stream.read_line()) for _ in range(2)]
+    assert replies[1].get("tag") == 7
 
 
 def test_a_slow_command_meets_its_deadline_and_the_connection_lives_on(account_for, workstation):
