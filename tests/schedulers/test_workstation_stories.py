@@ -68,7 +68,12 @@ def test_the_oldest_python_will_do(workstation):
     direct = Direct({**workstation.options, "gpus": "1,3"})
 
     def ask(command):
-        done = workstation.run(f"MUSTER_PYTHON={OLD_PYTHON}; mkdir -p old/logs; cd old; {command}")
+        # As the administrator, since that Python may be in a home folder that users cannot enter.
+        folder = workstation.folder / "old"
+        enter = f"mkdir -p {folder}/logs; cd {folder}; PATH=/usr/local/bin:$PATH"
+        done = workstation.sandbox.run(
+            "sh", "-c", f"{enter}; MUSTER_PYTHON={OLD_PYTHON}; {command}"
+        )
         return Reply(done.returncode, done.stdout, done.stderr)
 
     ask("echo 'echo $MUSTER_DIRECT_GPUS' >batch.sh")
