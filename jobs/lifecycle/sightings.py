@@ -49,7 +49,7 @@ def is_routine(sighting: Sighting) -> bool:
     attempt, status = sighting.attempt, sighting.listed
     if not status or attempt.ended or attempt.verdict or attempt.cancel_asked_at:
         return False
-    if status.phase.is_over or (status.phase in WAITING and attempt.records):
+    if status.phase.is_over or (status.phase in WAITING and (attempt.records or attempt.started)):
         return False
     known = _word(attempt, status) | {"scheduler_id": status.id, "left_at": None}
     return all(getattr(attempt, name) == value for name, value in known.items())

@@ -1,7 +1,8 @@
 import pytest
 
 from jobs.lifecycle.readings import Reading
-from jobs.schedulers.base import Phase
+from jobs.lifecycle.sightings import Sighting, is_routine
+from jobs.schedulers.base import Phase, Status
 
 RUNNING, SUCCEEDED, CANCELLED = ("running", ""), ("succeeded", ""), ("cancelled", "")
 TIMED_OUT = ("timed_out", "time_limit")
@@ -157,6 +158,19 @@ def test_a_batch_script_that_exits_0_without_starting_has_not_succeeded(scene, c
     clock.tick(100)
     play.read()
     assert play.outcome == ("failed", "scheduler")
+
+
+def test_a_job_that_was_listed_as_running_but_never_started_is_queued_again(scene, clock):
+    play = scene()
+    play.poll(Phase.RUNNING)
+    clock.tick(5)
+    play.poll(Phase.STUCK)
+    attempt = play.job.attempt
+    again = Sighting(attempt, clock.now, Status("4711", Phase.STUCK, attempt.token))
+    assert not is_routine(again)
+
+    play.poll(Phase.STUCK)
+    assert play.job.state == "queued"
 
 
 def test_a_stuck_job_needs_attention_and_says_why(scene):

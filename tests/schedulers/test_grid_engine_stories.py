@@ -46,8 +46,9 @@ def test_a_script_cannot_reschedule_or_park_its_job_by_its_exit_code(portal, sge
 def test_a_job_in_eqw_gives_its_reason_and_runs_once_that_is_mended(portal, sge):
     job = portal.wait_until(portal.submit(directives=["-h"]), "queued")
     sge.admin(f"chmod 0 {job.run_folder}/attempts/1/logs; qrls {job.scheduler_id}")
-    job = portal.wait_until(job, lambda now: "can't" in now.summary)
-    assert (job.state, job.conditions) == ("queued", ["needs_attention"])
+    # A poll may catch it as running, in the moment before its host gives up.
+    job = portal.wait_until(job, lambda now: now.state == "queued" and "can't" in now.summary)
+    assert job.conditions == ["needs_attention"]
     assert "Permission denied" in job.summary
     sge.admin(f"chmod 700 {job.run_folder}/attempts/1/logs")
     portal.press_retry(job)
