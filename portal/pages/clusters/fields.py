@@ -8,6 +8,7 @@ from django import forms
 
 from jobs.clusters import typed
 from jobs.models import Lab
+from portal.pages.ids import read_id
 
 VERBATIM = {"class": "mono", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
 SHARING = (
@@ -51,8 +52,14 @@ def read_name(text: str) -> str:
     return matching(r"\w[\w-]*", advice)("-".join(text.split()))
 
 
+class _Labs(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def clean(self, value: Any) -> Any:
+        # Django hands any number to the database, and SQLite raises on a huge one.
+        return super().clean([read_id(each) for each in value or ()])
+
+
 def labs_field() -> forms.Field:
-    return forms.ModelMultipleChoiceField(
+    return _Labs(
         Lab.objects.all(),
         label="Labs that may use it",
         widget=forms.CheckboxSelectMultiple,
