@@ -55,8 +55,8 @@ def is_live(job: Job) -> bool:
 
 
 def _warnings(job: Job) -> list[str]:
-    foretold = "walltime" if job.state == State.TIMED_OUT else ""
-    return [sentence for key, sentence in job.warnings.items() if key != foretold]
+    """A forecast is of no use once the job has ended."""
+    return [text for key, text in job.warnings.items() if job.is_active or key != "walltime"]
 
 
 def _ran_for(attempt: Attempt) -> timedelta | None:

@@ -138,7 +138,8 @@ def _only_sets_up(block: list[Line]) -> bool:
 
 def _training_among(commands: Iterable[Line]) -> Line | None:
     """The likeliest of the commands that run a script, and of equals the last."""
-    variables, runs = Variables(), []
+    variables = Variables()
+    runs: list[tuple[bool, bool, int, Line]] = []
     for line in commands:
         words = variables.words(line.text)
         if found := _script_in(words):
