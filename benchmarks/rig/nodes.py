@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from jobs.remote.launcher.folder import TIME_RECORD
 from jobs.remote.launcher.heartbeat import EVERY_SECONDS
-from jobs.remote.launcher.output import TIME_RECORD
 
 SLOTS_A_SECOND = 50
 
