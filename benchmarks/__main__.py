@@ -4,6 +4,8 @@ import argparse
 import os
 import sys
 import time
+import traceback
+from collections.abc import Iterator
 from importlib import import_module
 
 from benchmarks.rig.rows import HEADING, Row
@@ -17,12 +19,20 @@ def main() -> int:
     for name in _chosen():
         began = time.monotonic()
         _say(f"==> Measuring {name}, at a load of {os.getloadavg()[0]:.2f}")
-        for row in MEASURES[name].measure():
+        for row in _rows_of(name):
             rows.append(row)
             _say(str(row))
         _say(f"==> That took {time.monotonic() - began:.0f} s")
     print(HEADING, *rows, sep="\n")
     return 0 if all(row.met for row in rows) else 1
+
+
+def _rows_of(name: str) -> Iterator[Row]:
+    try:
+        yield from MEASURES[name].measure()
+    except Exception:  # the other measures are still worth having
+        traceback.print_exc()
+        yield Row(name, "could not be measured", "", "", "", met=False)
 
 
 def _chosen() -> list[str]:

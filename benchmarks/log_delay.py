@@ -32,9 +32,11 @@ def _rows(site: Site, hand: ByHand, case: str, jobs: int, most: int) -> Iterator
     viewers = {name: [kind(site.alice, each) for each in ids] for name, kind in kinds.items()}
     everyone = [viewer for group in viewers.values() for viewer in group]
     with watching(everyone), hand.sbatch("python.sbatch ticks.py") as terminal:
-        wait_for(lambda: terminal.saying("step") and all(v.saying("step") for v in everyone))
+        shown: list[Viewer | Terminal] = [terminal, *everyone]
+        wait_for(lambda: all(each.saying("step") for each in shown))
         began = time.time()
-        time.sleep(SECONDS + 2)
+        time.sleep(SECONDS)
+        wait_for(lambda: all(each.saying("step")[-1].written > began + SECONDS for each in shown))
     for name, group in viewers.items():
         ours, theirs = _p95(group, began), _p95([terminal], began)
         yield Row(
@@ -49,6 +51,5 @@ def _rows(site: Site, hand: ByHand, case: str, jobs: int, most: int) -> Iterator
 
 def _p95(shown: Sequence[Viewer | Terminal], began: float) -> float:
     lines = [each.saying("step") for each in shown]
-    assert all(seen[-1].written > began + SECONDS for seen in lines), "A viewer fell behind."
     timed = (line for seen in lines for line in seen if began <= line.written < began + SECONDS)
     return 1000 * p95([line.delay for line in timed])

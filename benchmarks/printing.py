@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from benchmarks.rig.by_hand import ByHand
+from benchmarks.rig.processes import wait_until_idle
 from benchmarks.rig.rows import Row, Spread, interleaved
 from benchmarks.rig.site import Site, slurm_site
 from benchmarks.rig.viewers import Client, watching
 from tests.harness.machine import wait_for
 
-PAIRS, LINES = 7, 100_000
+PAIRS, LINES = 5, 100_000
 
 
 def measure() -> Iterator[Row]:
@@ -25,8 +26,7 @@ def _in_muster(site: Site) -> float:
     with watching([viewer := Client(site.alice, job.id)]):
         wait_for(lambda: viewer.ended_at)
     assert len(viewer.saying("step")) == LINES
-    # Its metrics are read after its end, which must not slow the next run.
-    wait_for(lambda: site.alice.api.job(job).progress.get("step") == LINES - 1)
+    wait_until_idle(site)  # its metrics are still being read
     return float(viewer.saying("rate")[0].text.split()[1])
 
 

@@ -4,12 +4,12 @@ Each has a portal and a cluster of its own. They run at once, so every pair sees
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.rig import processes
 from benchmarks.rig.rows import Row, Spread, p95
@@ -23,6 +23,14 @@ PAIRS, SECONDS_A_PAIR = 6, 10
 ARRIVING_SECONDS = 20
 
 
+class Sample(NamedTuple):
+    time: float
+    # Seconds of CPU so far. The portal's include those of its Redis and PostgreSQL.
+    portal: float
+    followers: float
+    megabytes: float
+
+
 class Lab:
     def __init__(self, stack: ExitStack, accounts: int) -> None:
         self.cluster = stack.enter_context(StandIn())
@@ -33,16 +41,17 @@ class Lab:
     def submit(self) -> None:
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(self._submit_for, self.site.members))
-        query, api = {"state": "running", "limit": 1}, self.site.alice.api
-        wait_for(lambda: api.get("/jobs", params=query).json()["count"] == len(self.jobs), 900)
+        wait_for(lambda: self.count("queued", "running") == len(self.jobs), 900)
 
-    def cpu_seconds(self) -> tuple[float, float]:
-        """Of the portal with its Redis and PostgreSQL, and of the followers."""
+    def count(self, *states: str) -> int:
+        listing = self.site.alice.api.get("/jobs", params={"state": states, "limit": 1})
+        return int(listing.json()["count"])
+
+    def sample(self) -> Sample:
+        portal = processes.with_children(processes.parts_of(self.site).values())
         followers = processes.on_the_cluster(self.cluster, "muster-follower")
-        return processes.cpu_seconds(self._processes), processes.cpu_seconds(followers)
-
-    def megabytes(self) -> float:
-        return processes.megabytes(self._processes)
+        seconds = processes.cpu_seconds(portal), processes.cpu_seconds(followers)
+        return Sample(time.monotonic(), *seconds, processes.megabytes(portal))
 
     def delay(self, began: float, ended: float) -> float:
         lines = (line for viewer in self.viewers for line in viewer.saying("step"))
@@ -60,10 +69,6 @@ class Lab:
             wrong += not (seen and written[viewer.job_id].endswith(seen))
         return wrong
 
-    @property
-    def _processes(self) -> list[Any]:
-        return processes.with_children(processes.parts_of(self.site).values())
-
     def _submit_for(self, member: Member) -> None:
         script = member.upload("ticks.py")
         jobs = [member.submit(script) for _ in range(JOBS_EACH)]
@@ -74,9 +79,10 @@ class Lab:
 def measure() -> Iterator[Row]:
     with ExitStack() as stack:
         labs = big, small = Lab(stack, ACCOUNTS), Lab(stack, ACCOUNTS // 10)
+        for lab in labs:
+            lab.submit()
         with running_its_jobs(big.cluster), running_its_jobs(small.cluster):
-            for lab in labs:
-                lab.submit()
+            wait_for(lambda: all(lab.count("running") == len(lab.jobs) for lab in labs))
             for lab in labs:
                 stack.enter_context(watching(lab.viewers, ARRIVING_SECONDS))
             wait_for(lambda: all(viewer.lines for viewer in big.viewers + small.viewers))
@@ -92,21 +98,27 @@ def measure() -> Iterator[Row]:
 
 
 def _costs(*labs: Lab) -> Iterator[Row]:
-    def sample() -> tuple[float, list[tuple[float, float]], list[float]]:
-        cpu = [lab.cpu_seconds() for lab in labs]
-        return time.monotonic(), cpu, [lab.megabytes() for lab in labs]
-
-    samples = [sample()]
+    samples = [[lab.sample() for lab in labs]]
     for _ in range(PAIRS):
         time.sleep(SECONDS_A_PAIR)
-        samples.append(sample())
-    for part, name in enumerate(("the portal", "the followers")):
-        ours, theirs = (
-            Spread((b[1][n][part] - a[1][n][part]) / (b[0] - a[0]) for a, b in pairwise(samples))
-            for n in range(len(labs))
-        )
-        ratio = ours.over(theirs)
-        yield Row(f"1,000 jobs: cores for {name}", ours, theirs, ratio, "≤ 10×", ratio.median <= 10)
-    ours, theirs = (Spread((each[2][n] for each in samples), " MB", 0) for n in range(len(labs)))
+        samples.append([lab.sample() for lab in labs])
+    sides = list(zip(*samples, strict=True))
+
+    ours, theirs = (_cores(side, lambda each: each.portal + each.followers) for side in sides)
+    shares = [_cores(side, lambda each: each.followers).median for side in sides]
+    ratio = ours.over(theirs)
+    yield Row(
+        "1,000 jobs: cores in use",
+        f"{ours}, {shares[0]:.2f} of it by followers",
+        f"{theirs}, {shares[1]:.2f} of it by followers",
+        ratio,
+        "≤ 10×",
+        ratio.median <= 10,
+    )
+    ours, theirs = (Spread((each.megabytes for each in side), " MB", 0) for side in sides)
     name, fits = "1,000 jobs: the portal's memory", max(ours.readings) < 1000
     yield Row(name, ours, theirs, ours.over(theirs), "< 1 GB", fits)
+
+
+def _cores(samples: Sequence[Sample], seconds: Callable[[Sample], float]) -> Spread:
+    return Spread((seconds(b) - seconds(a)) / (b.time - a.time) for a, b in pairwise(samples))

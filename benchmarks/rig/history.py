@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from itertools import islice
 
@@ -76,7 +77,7 @@ def count_queries(paths: list[str]) -> list[int]:
     return counts
 
 
-def _job(number: int, account: Account, began: datetime, shared: dict[str, object]) -> Job:
+def _job(number: int, account: Account, began: datetime, shared: Mapping[str, object]) -> Job:
     (state,) = random.choices(list(STATES), list(STATES.values()))
     return Job(
         pk=number,

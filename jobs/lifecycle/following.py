@@ -144,9 +144,8 @@ class Session:
         followed = Attempt.objects.followed().filter(job__account=self._account_id)
         facts = ("left_at", "records__verdict__time", "started", "phase")
         rows = {pk: rest for pk, *rest in followed.values_list("pk", *facts)}
-        fresh = list(
-            followed.filter(pk__in=rows.keys() - self._readings.keys()).select_related("job")
-        )
+        unread = rows.keys() - self._readings.keys()
+        fresh = list(followed.filter(pk__in=unread).select_related("job")) if unread else []
         database.release()
         for pk in self._readings.keys() - rows.keys():
             del self._readings[pk]

@@ -24,6 +24,8 @@ from portal.watch import News, watch
 # A flood is shown by its end, at a pace that a browser can keep.
 MOST_BYTES_BEHIND = 256 * 1024
 LEAST_SECONDS_BETWEEN_ROWS = 0.04
+# Reading this much costs less than a trip to another thread.
+FEW_BYTES = 1024
 
 Json = dict[str, Any]
 
@@ -114,17 +116,23 @@ class Reporter:
             if not self._drawn or _shown_of(job) != _shown_of(self._drawn):
                 events.append(event("job", {}))
             self._drawn = job
-        if self._place is not None and self._view.reader.sizes != self._sizes:
-            await asyncio.sleep(self._rows_due - time.monotonic())
-            self._rows_due = time.monotonic() + LEAST_SECONDS_BETWEEN_ROWS
-            events.append(await asyncio.to_thread(self._rows, self._place))
+        if self._place is not None and (sizes := self._view.reader.sizes) != self._sizes:
+            events.append(await self._next_rows(self._place, sizes))
             if self._sizes is None:
                 return News(events, more=True)
         return News([*events, event("end", {})], last=True) if over else News(events)
 
-    def _rows(self, place: Place) -> bytes:
+    async def _next_rows(self, place: Place, sizes: Place) -> bytes:
+        if (wait := self._rows_due - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+            sizes = self._view.reader.sizes
+        self._rows_due = time.monotonic() + LEAST_SECONDS_BETWEEN_ROWS
+        if sum(max(size - at, 0) for size, at in zip(sizes, place, strict=True)) <= FEW_BYTES:
+            return self._rows(place, sizes)
+        return await asyncio.to_thread(self._rows, place, sizes)
+
+    def _rows(self, place: Place, sizes: Place) -> bytes:
         reader = self._view.reader
-        sizes = reader.sizes
         window = reader.after(place)
         if not reader.query and sum(sizes) - sum(window.end) > MOST_BYTES_BEHIND:
             window = reader.last()
