@@ -11,7 +11,7 @@ from django.conf import settings
 from django.core.cache.backends.locmem import LocMemCache
 from django.http import HttpRequest
 
-from jobs.digests import digest_of
+from jobs.hashing import digest_of
 
 T = TypeVar("T")
 

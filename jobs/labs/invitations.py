@@ -14,8 +14,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from jobs import audit
 from jobs.clusters import accounts
 from jobs.clusters.typed import read_login
-from jobs.digests import digest_of
 from jobs.errors import NotFound
+from jobs.hashing import digest_of
 from jobs.models import Invitation, Lab, User
 from jobs.planning.spec import Name, Word
 from jobs.quotas import lock

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from jobs import access, wakeups
-from jobs.digests import digest_of
+from jobs.hashing import digest_of
 from jobs.models import Account, Condition, Job, Lab, Notice, NoticeChoice, State, Topic, User
 
 

@@ -8,7 +8,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from jobs.digests import digest_of
+from jobs.hashing import digest_of
 from jobs.models import User
 
 LINK_LASTS = timedelta(days=3)

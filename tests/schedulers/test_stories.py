@@ -34,7 +34,7 @@ TWO_NODES = {"mode": "multi-worker", "nodes": 2}
 # A request that the portal lets through, and the scheduler's words for it.
 REFUSED = {
     "slurm": ("--constraint=nope", "sbatch: error: Batch job submission failed: Invalid feature"),
-    "sge": ("-P nope", 'Unable to run job: project "nope" does not exist'),
+    "sge": ("-P nope", 'job rejected: the requested project "nope" does not exist'),
     "torque": ("-l frobs=1", "qsub: submit error (Unknown resource type  Resource_List.frobs)"),
     "pbspro": ("-l frobs=1", "qsub: Unknown resource Resource_List.frobs"),
 }

@@ -7,8 +7,8 @@ from typing import Any
 
 from jobs import access, presets, sweeps
 from jobs.clusters import environments
-from jobs.digests import digest_of
 from jobs.errors import invalid
+from jobs.hashing import digest_of
 from jobs.models import Cluster, Environment, Job, ScriptVersion, Sweep, User
 from jobs.planning.modes import Mode
 from jobs.uploads.batch import read_batch_file

@@ -9,8 +9,8 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
 from jobs import lifecycle, presets, sweeps
-from jobs.digests import digest_of
 from jobs.errors import Invalid, invalid
+from jobs.hashing import digest_of
 from jobs.models import Preset
 from portal.forms import Form
 from portal.pages.new_job import start
