@@ -18,7 +18,7 @@ pwd >>{folder}/log/accepted
 echo $$
 """
 SQUEUE = "echo 'JOBID|STATE|REASON'; cat ~/.queue 2>/dev/null; exit 0"
-SINFO = "echo 'node1|all*|mixed|0/4000/0/4000|8000000|(null)|(null)|up|infinite'"
+SINFO = "seq -f 'node%g|all*|mixed|0/32/0/32|128000|(null)|(null)|up|infinite' 64"
 
 
 class StandIn(Cluster):  # type: ignore[misc]
