@@ -12,7 +12,7 @@ from benchmarks.rig.site import Site, slurm_site
 from benchmarks.rig.viewers import Client, watching
 from tests.harness.machine import wait_for
 
-PAIRS = 9
+PAIRS = 7
 SUBMITIT = ("submitit", "cloudpickle", "typing_extensions")
 
 

@@ -10,7 +10,7 @@ from benchmarks.rig.site import Site, fall_out_of_step, slurm_site
 from benchmarks.rig.viewers import Client, Viewer, watching
 from tests.harness.machine import wait_for
 
-PAIRS, STEPS = 9, 2000
+PAIRS, STEPS = 7, 2000
 
 
 class Run(NamedTuple):
