@@ -45,6 +45,8 @@ class Order(BaseModel):
     folder: str
     packages: list[str]
     base: Runtime
+    # The base's own packages stay importable, behind the new ones.
+    inherit: bool = False
 
 
 def describe(found: dict[str, str]) -> str:
@@ -75,7 +77,8 @@ def build_steps(chore: Chore, connection: Connection) -> Iterator[Finding]:
     order = Order.model_validate(chore.request)
     # Each build has a folder of its own, since running jobs use the earlier ones.
     folder = chore.account.expand(f"{order.folder}/{order.name}-{chore.pk}")
-    arguments = (folder, "shared" if order.published else "private", *order.packages)
+    audience = "shared" if order.published else "private"
+    arguments = (folder, audience, "inherit" if order.inherit else "empty", *order.packages)
     try:
         built = run_inside(
             chore,

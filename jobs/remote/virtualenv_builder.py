@@ -1,6 +1,6 @@
 """Builds a virtualenv on the login node. A build that does not finish leaves nothing behind.
 
-Usage: python virtualenv_builder.py FOLDER shared|private REQUIREMENT_LINE...
+Usage: python virtualenv_builder.py FOLDER shared|private inherit|empty REQUIREMENT_LINE...
 """
 
 import json
@@ -26,6 +26,14 @@ def create(folder: Path) -> None:
     sys.exit("muster: This Python cannot make a virtualenv. Load another in the set-up lines.")
 
 
+def inherit(folder: Path) -> None:
+    """As --system-site-packages does, but also where this Python is a virtualenv's."""
+    places = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    lines = "".join(f"import site; site.addsitedir({place!a})\n" for place in places)
+    for packages in folder.glob("lib/python*/site-packages"):
+        (packages / "inherited.pth").write_text(lines)
+
+
 def install(folder: Path, lines: List[str]) -> None:
     requirements, scratch = folder / "requirements.txt", folder / "unpacking"
     requirements.write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -41,7 +49,7 @@ def install(folder: Path, lines: List[str]) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def main(path: str, audience: str, *lines: str) -> None:
+def main(path: str, audience: str, start: str, *lines: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     os.umask(0o022 if audience == "shared" else 0o077)
     folder = Path(path)
@@ -51,6 +59,8 @@ def main(path: str, audience: str, *lines: str) -> None:
         sys.exit(f"muster: Cannot make {folder}: {error.strerror}.")
     try:
         create(folder)
+        if start == "inherit":
+            inherit(folder)
         install(folder, list(lines))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)

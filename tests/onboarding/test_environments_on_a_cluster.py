@@ -1,6 +1,7 @@
 import zipfile
 
 import pytest
+from django.urls import reverse
 
 from jobs.models import Environment
 from tests.harness.machine import TENSORFLOW_PYTHON, require, wait_for
@@ -94,6 +95,24 @@ def test_stopping_a_check_ends_its_processes_on_the_login_node(desk):
         wait_for(lambda: "waiting" in desk.chore.log)
         desk.cast.browser(desk.user).post(f"/clusters/chores/{desk.chore.pk}/stop")
     wait_for(lambda: "sleep 4321" not in desk.centre.admin("ps -eo args"))
+
+
+def test_a_package_is_added_on_top_of_an_environment(desk, apps):
+    build(desk, apps, "tensorflow")
+    base = Environment.objects.get(name="mine")
+    page = reverse("environment_build", args=[base.cluster.name])
+    browser = desk.cast.browser(desk.user)
+    assert f'href="{page}?on={base.pk}"' in browser.get(base.get_absolute_url()).text
+    offered = browser.get(page, {"on": base.pk}).context["form"].initial
+
+    packages = f"--no-index\n--find-links {apps}\ntensorflow\nkeras"
+    desk.do("environment_build", **offered | {"packages": packages})
+
+    assert "Successfully installed keras-3.9.0\n" in desk.chore.log
+    found = Environment.objects.get(name="mine-plus").latest.found
+    assert (found["tensorflow"], found["keras"]) == ("2.19.1", "3.9.0")
+    desk.do("environment_check", base.pk)
+    assert "keras" not in base.latest.found
 
 
 def test_a_virtualenv_is_built_and_a_failed_rebuild_leaves_it_alone(desk, apps):

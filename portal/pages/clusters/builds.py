@@ -16,12 +16,19 @@ from portal.pages.clusters.connection import account_to_use
 from portal.pages.clusters.environment_forms import BuildForm
 from portal.pages.clusters.environments import render_form
 from portal.pages.clusters.frame import render_tab
+from portal.pages.ids import read_id
 from portal.requests import Request
 
 
 def new(request: Request, name: str) -> HttpResponse:
+    """With ?on=ID, it adds packages on top of that environment."""
     cluster = access.cluster_to_see(request.user, name)
-    return _order(request, cluster, {"folder": "~/muster-environments"})
+    initial: dict[str, Any] = {"folder": "~/muster-environments"}
+    if "on" in request.GET:
+        base = access.environment_to_see(request.user, name, read_id(request.GET["on"]))
+        initial |= base.latest.runtime.model_dump()
+        initial |= {"name": f"{base.name}-plus", "packages": "", "inherit": True}
+    return _order(request, cluster, initial)
 
 
 def again(request: Request, name: str, chore_id: int) -> HttpResponse:
@@ -70,6 +77,7 @@ def _order(
             folder=typed["folder"],
             packages=typed["packages"],
             base=Runtime(**form.recipe()),
+            inherit=typed["inherit"],
         )
         account = account_to_use(request, cluster)
         started.append(chores.start(Chore.Kind.BUILD, account, user, **order.model_dump()))

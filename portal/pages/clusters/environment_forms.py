@@ -92,6 +92,11 @@ class BuildForm(RecipeForm):
         initial="tensorflow[and-cuda]\ntf-keras",
         help_text="As in requirements.txt, or paste a pip install command.",
     )
+    inherit = forms.BooleanField(
+        label="Keep the packages that this Python already has",
+        help_text="Only what is missing is installed, and the original is left as it is.",
+        required=False,
+    )
     folder = Typed(
         typed.read_folder,
         "Build it in",
