@@ -142,6 +142,7 @@ def test_in_place_of_a_body(tries):
             tries("POST", route, content_type=kind, data=data)
 
 
+@pytest.mark.timeout(1500)  # it holds a whole run of pytest
 def test_all_of_that_on_postgresql(postgres):
     """It refuses a NUL, a long string and a large number, all of which SQLite takes."""
     assert connection.vendor == "sqlite"
