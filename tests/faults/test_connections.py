@@ -66,7 +66,9 @@ def test_a_dead_cluster_does_not_hold_up_a_healthy_one(new_portal, slurm):
     with socket.create_server(("127.0.0.1", 0), backlog=128) as silent:
         dead = {"scheduler": "slurm", "host": "127.0.0.1", "port": silent.getsockname()[1]}
         users = {f"user{number}": {"accounts": {"dead": "nobody"}} for number in range(60)}
-        portal.apply(clusters={"dead": dead}, users=users)
+        labs = {"stranded": {"clusters": ["dead"], "members": list(users)}}
+        portal.apply(clusters={"dead": dead}, users=users, labs=labs)
+        silent.settimeout(120)
         waiting = [silent.accept()[0] for _ in range(8)]
 
         assert portal.run().state == "succeeded"

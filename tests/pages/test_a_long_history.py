@@ -29,6 +29,8 @@ def test_neither_pages_nor_workers_read_through_past_jobs(cast):
         for _ in range(110):
             job = cast.job(cast.alice, State.SUCCEEDED)
             Notice.objects.create(user=job.owner, lab=job.lab, topic=Topic.JOB_ENDED, key=job.token)
+        # The index of names is in a varying number of pieces, each of which costs a look-up.
+        connection.cursor().execute("INSERT INTO job_names(job_names) VALUES ('optimize')")
         return {name: instructions(each) for name, each in work.items()}
 
     before, after = after_more_jobs(), after_more_jobs()

@@ -72,6 +72,7 @@ def test_a_browser_signs_in_and_follows_a_log_over_http2(slurm, new_page):
             page.evaluate("performance.getEntriesByType('navigation')[0].nextHopProtocol") == "h2"
         )
         assert all(cookie["secure"] for cookie in page.context.cookies())
+        page.close()  # or it would log that the proxy has gone
         logged = (nginx.folder / "access.log").read_text()
         assert f"/jobs/{job.id}" in logged
         assert link.rstrip("/").rpartition("/")[2] not in logged
