@@ -1,26 +1,29 @@
-"""1,000 jobs on 50 accounts with 500 open job pages, beside a tenth of each.
+"""1,000 jobs on 50 accounts with 500 viewers, beside a tenth of each.
 
-Each has a portal and a cluster of its own. They run at once, so every pair sees the same machine.
+The two run one after the other, since the larger needs the whole machine.
 """
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.rig import processes
 from benchmarks.rig.rows import Row, Spread, p95
-from benchmarks.rig.site import Member, site_on
+from benchmarks.rig.site import Member, Site, site_on
 from benchmarks.rig.stand_in import StandIn, running_its_jobs
-from benchmarks.rig.viewers import Page, watching
+from benchmarks.rig.viewers import Client, Page, Viewer, watching
 from tests.harness.machine import wait_for
 
 ACCOUNTS, JOBS_EACH, WATCHED_EACH = 50, 20, 10
-PAIRS, SECONDS_A_PAIR = 6, 10
-ARRIVING_SECONDS = 20
+SPELLS, SECONDS_A_SPELL = 6, 5
+AUDIENCES = {"clients": Client, "job pages": Page}
+ARRIVALS_A_SECOND = 50
+# Lines that are not there this long after the jobs fall silent count as dropped.
+PATIENCE_SECONDS = 30
 
 
 class Sample(NamedTuple):
@@ -31,84 +34,101 @@ class Sample(NamedTuple):
     megabytes: float
 
 
+class Outcome(NamedTuple):
+    samples: list[Sample]
+    delay: float
+    dropped: int
+
+
 class Lab:
-    def __init__(self, stack: ExitStack, accounts: int) -> None:
-        self.cluster = stack.enter_context(StandIn())
-        self.site = stack.enter_context(site_on(self.cluster, accounts))
-        self.jobs: list[tuple[Member, Any]] = []
-        self.viewers: list[Page] = []
-
-    def submit(self) -> None:
+    def __init__(self, site: Site) -> None:
+        self._site = site
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(self._submit_for, self.site.members))
-        wait_for(lambda: self.count("queued", "running") == len(self.jobs), 900)
+            self._jobs = list(pool.map(_submit_for, site.members))
+        self._wait_for_all("queued", "running")
+        self._logs = {
+            job["id"]: Path(job["run_folder"], "attempts/1/logs/worker-0.log")
+            for job in site.alice.api.get("/jobs", params={"limit": 1000}).json()["items"]
+        }
+        with running_its_jobs(site.cluster):
+            self._wait_for_all("running")
+            time.sleep(2)  # for each to have logged
 
-    def count(self, *states: str) -> int:
-        listing = self.site.alice.api.get("/jobs", params={"state": states, "limit": 1})
-        return int(listing.json()["count"])
+    def watched_by(self, kind: Callable[[Member, int], Viewer]) -> Outcome:
+        viewers = [
+            kind(member, job.id)
+            for member, jobs in zip(self._site.members, self._jobs, strict=True)
+            for job in jobs[:WATCHED_EACH]
+        ]
+        with watching(viewers, arriving_over=len(viewers) / ARRIVALS_A_SECOND):
+            wait_for(lambda: all(viewer.connected for viewer in viewers))
+            with running_its_jobs(self._site.cluster):
+                time.sleep(SECONDS_A_SPELL)  # for all of them to be followed at the fast pace
+                samples = [self._sample()]
+                for _ in range(SPELLS):
+                    time.sleep(SECONDS_A_SPELL)
+                    samples.append(self._sample())
+            with suppress(AssertionError):
+                wait_for(lambda: not self._dropped(viewers), PATIENCE_SECONDS)
+        lines = (line for viewer in viewers for line in viewer.saying("step"))
+        delays = [line.delay for line in lines if line.written >= samples[0].time]
+        return Outcome(samples, 1000 * p95(delays), self._dropped(viewers))
 
-    def sample(self) -> Sample:
-        portal = processes.with_children(processes.parts_of(self.site).values())
-        followers = processes.on_the_cluster(self.cluster, "muster-follower")
+    def _wait_for_all(self, *states: str) -> None:
+        api, query = self._site.alice.api, {"state": states, "limit": 1}
+        count = len(self._jobs) * JOBS_EACH
+        wait_for(lambda: api.get("/jobs", params=query).json()["count"] == count, 900)
+
+    def _sample(self) -> Sample:
+        portal = processes.with_children(processes.parts_of(self._site).values())
+        followers = processes.on_the_cluster(self._site.cluster, "muster-follower")
         seconds = processes.cpu_seconds(portal), processes.cpu_seconds(followers)
-        return Sample(time.monotonic(), *seconds, processes.megabytes(portal))
+        return Sample(time.time(), *seconds, processes.megabytes(portal))
 
-    def delay(self, began: float, ended: float) -> float:
-        lines = (line for viewer in self.viewers for line in viewer.saying("step"))
-        return 1000 * p95([line.delay for line in lines if began <= line.written < ended])
-
-    def dropped(self) -> int:
-        """Once the jobs are silent: logs whose copy differs, and viewers who missed a line."""
-        written, wrong = {}, 0
-        for member, job in self.jobs:
-            folder = member.api.job(job).run_folder
-            written[job.id] = Path(folder, "attempts/1/logs/worker-0.log").read_text()
-            wrong += member.api.log(job) != written[job.id]
-        for viewer in self.viewers:
-            seen = "".join(f"{line.text}\n" for line in viewer.saying("step"))
+    def _dropped(self, viewers: Sequence[Viewer]) -> int:
+        """Logs whose copy differs, and viewers who have missed a line since their first."""
+        written = {job: path.read_bytes() for job, path in self._logs.items()}
+        wrong = sum(self._copy_of(job) != log for job, log in written.items())
+        for viewer in viewers:
+            seen = "".join(f"{line.text}\n" for line in viewer.saying("step")).encode()
             wrong += not (seen and written[viewer.job_id].endswith(seen))
         return wrong
 
-    def _submit_for(self, member: Member) -> None:
-        script = member.upload("ticks.py")
-        jobs = [member.submit(script) for _ in range(JOBS_EACH)]
-        self.jobs += [(member, job) for job in jobs]
-        self.viewers += [Page(member, job.id) for job in jobs[:WATCHED_EACH]]
+    def _copy_of(self, job: int) -> bytes:
+        segments = Path(self._site.portal.data, f"logs/{job}/1/worker-0.log").glob("*")
+        return b"".join(segment.read_bytes() for segment in sorted(segments))
 
 
 def measure() -> Iterator[Row]:
-    with ExitStack() as stack:
-        labs = big, small = Lab(stack, ACCOUNTS), Lab(stack, ACCOUNTS // 10)
-        for lab in labs:
-            lab.submit()
-        with running_its_jobs(big.cluster), running_its_jobs(small.cluster):
-            wait_for(lambda: all(lab.count("running") == len(lab.jobs) for lab in labs))
-            for lab in labs:
-                stack.enter_context(watching(lab.viewers, ARRIVING_SECONDS))
-            wait_for(lambda: all(viewer.lines for viewer in big.viewers + small.viewers))
-            began = time.time()
-            yield from _costs(big, small)
-            ended = time.time()
-        time.sleep(5)  # an unwatched job's folder is read every 2 s
-        ours, theirs = (lab.delay(began, ended) for lab in labs)
-        name = "1,000 jobs: a line to the job page, p95"
-        yield Row(name, f"{ours:.0f} ms", f"{theirs:.0f} ms", "", "< 1 s", ours < 1000)
-        ours, theirs = (lab.dropped() for lab in labs)
-        yield Row("1,000 jobs: logs or viewers that lack a line", ours, theirs, "", "0", not ours)
+    big, small = _outcomes(ACCOUNTS), _outcomes(ACCOUNTS // 10)
+    for audience in AUDIENCES:
+        yield from _rows(f"With 500 {audience}", big[audience], small[audience])
 
 
-def _costs(*labs: Lab) -> Iterator[Row]:
-    samples = [[lab.sample() for lab in labs]]
-    for _ in range(PAIRS):
-        time.sleep(SECONDS_A_PAIR)
-        samples.append([lab.sample() for lab in labs])
-    sides = list(zip(*samples, strict=True))
+def _outcomes(accounts: int) -> dict[str, Outcome]:
+    with StandIn() as cluster, site_on(cluster, accounts) as site:
+        lab = Lab(site)
+        return {name: lab.watched_by(kind) for name, kind in AUDIENCES.items()}
 
+
+def _submit_for(member: Member) -> list[Any]:
+    script = member.upload("ticks.py")
+    return [member.submit(script) for _ in range(JOBS_EACH)]
+
+
+def _rows(case: str, big: Outcome, small: Outcome) -> Iterator[Row]:
+    delays = [f"{each.delay:,.0f} ms" for each in (big, small)]
+    yield Row(f"{case}: a line's delay, p95", delays[0], delays[1], "", "< 1 s", big.delay < 1000)
+    yield Row(
+        f"{case}: logs that lack a line", big.dropped, small.dropped, "", "0", not big.dropped
+    )
+
+    sides = big.samples, small.samples
     ours, theirs = (_cores(side, lambda each: each.portal + each.followers) for side in sides)
     shares = [_cores(side, lambda each: each.followers).median for side in sides]
     ratio = ours.over(theirs)
     yield Row(
-        "1,000 jobs: cores in use",
+        f"{case}: cores in use",
         f"{ours}, {shares[0]:.2f} of it by followers",
         f"{theirs}, {shares[1]:.2f} of it by followers",
         ratio,
@@ -116,8 +136,8 @@ def _costs(*labs: Lab) -> Iterator[Row]:
         ratio.median <= 10,
     )
     ours, theirs = (Spread((each.megabytes for each in side), " MB", 0) for side in sides)
-    name, fits = "1,000 jobs: the portal's memory", max(ours.readings) < 1000
-    yield Row(name, ours, theirs, ours.over(theirs), "< 1 GB", fits)
+    fits = max(ours.readings) < 1000
+    yield Row(f"{case}: the portal's memory", ours, theirs, ours.over(theirs), "< 1 GB", fits)
 
 
 def _cores(samples: Sequence[Sample], seconds: Callable[[Sample], float]) -> Spread:

@@ -16,12 +16,14 @@ SLOTS_A_SECOND = 50
 class Job:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._step = self._size = 0
-        for name in ("scheduler.log", "launcher-0.log"):
+        self._step = random.randrange(EVERY_SECONDS)
+        for name in ("scheduler.log", "launcher-0.log", "worker-0.log"):
             (folder / "logs" / name).touch()
-        self._record("started")
-        self._record("node-0", host="node1")
-        self._record("task-worker-0", state="running", host="node1", started=time.time())
+        self._size = (folder / "logs/worker-0.log").stat().st_size
+        if not self._size:
+            self._record("started")
+            self._record("node-0", host="node1")
+            self._record("task-worker-0", state="running", host="node1", started=time.time())
 
     def log(self) -> None:
         now = time.time()
@@ -42,14 +44,13 @@ class Job:
 
 def main() -> None:
     slots: list[list[Job]] = [[] for _ in range(SLOTS_A_SECOND)]
+    for folder in Path(sys.argv[1]).read_text().splitlines():
+        random.choice(slots).append(Job(Path(folder)))
     tick, began = 0, time.monotonic()
-    with open(sys.argv[1]) as accepted:
-        while not _input_ends_by(began + tick / SLOTS_A_SECOND):
-            for line in accepted:
-                random.choice(slots).append(Job(Path(line.strip())))
-            for job in slots[tick % SLOTS_A_SECOND]:
-                job.log()
-            tick += 1
+    while not _input_ends_by(began + tick / SLOTS_A_SECOND):
+        for job in slots[tick % SLOTS_A_SECOND]:
+            job.log()
+        tick += 1
 
 
 def _input_ends_by(moment: float) -> bool:

@@ -13,7 +13,7 @@ import aiohttp
 from benchmarks.rig.site import Member
 
 # As in templates/job/frame.html and static/js/job/live.js.
-REFRESH_SECONDS, LEAST_SECONDS_BETWEEN_REFRESHES = 20, 0.3
+REFRESH_SECONDS, LEAST_SECONDS_BETWEEN_REFRESHES = 60, 0.3
 LONGEST_EVENT = 4 * 1024**2
 
 

@@ -23,7 +23,9 @@ from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 FAST_SECONDS, SLOW_SECONDS = 0.05, 2.0
 # A watched folder is read this often, and in between only if a glance finds a reason.
-THOROUGH_SECONDS = 1.0
+THOROUGH_SECONDS = 2.0
+# With more watched folders than this, glances come half as often.
+FEW_WATCHED = 5
 # Heartbeats cost the portal a write each, so unwatched jobs send fewer.
 SLOW_HEARTBEAT_SECONDS = 30
 ALIVE_SECONDS = 4
@@ -137,9 +139,11 @@ class Follower:
     def run(self) -> None:
         self.send({})
         while self.listen(self.seconds_to_wait()):
+            watched = sum(folder.fast for folder in self.folders.values())
+            beat = FAST_SECONDS if watched <= FEW_WATCHED else 2 * FAST_SECONDS
             for folder in sorted(self.folders.values(), key=lambda each: each.due):
                 if folder.due <= time.monotonic() or (folder.behind and self.may_flood):
-                    self.look_at(folder)
+                    self.look_at(folder, beat)
             if time.monotonic() - self.spoke >= ALIVE_SECONDS:
                 self.send({})
 
@@ -153,14 +157,14 @@ class Follower:
         dues = [self.spoke + ALIVE_SECONDS] + [folder.due for folder in self.folders.values()]
         return max(min(dues) - time.monotonic(), 0)
 
-    def look_at(self, folder: Folder) -> None:
+    def look_at(self, folder: Folder, beat: float) -> None:
         began = time.monotonic()
         frames = folder.look(self.may_flood)
         ended = time.monotonic()
         # A huge job, or a slow file system, is looked at less often.
-        rest = max(FAST_SECONDS if folder.fast else SLOW_SECONDS, 4 * (ended - began))
+        rest = max(beat if folder.fast else SLOW_SECONDS, 4 * (ended - began))
         # All folders keep to one beat, so that they share a waking.
-        folder.due = (ended + rest) // FAST_SECONDS * FAST_SECONDS
+        folder.due = (ended + rest) // beat * beat
         self.in_flight += sum(len(data) for header, data in frames if header.get("flood"))
         if frames:
             self.send(*(dict(header, key=folder.key, data=data) for header, data in frames))
