@@ -2,8 +2,10 @@
 
 import threading
 from contextlib import suppress
+from typing import Any
 
 import paramiko
+from paramiko.common import cMSG_CHANNEL_CLOSE
 
 from jobs.transport.errors import Unreachable
 
@@ -54,6 +56,7 @@ class SshLink:
 class SshPipe:
     def __init__(self, channel: paramiko.Channel) -> None:
         self._channel = channel
+        channel.transport = _SilentOnceClosed(channel.transport)  # type: ignore[assignment]
 
     def start(self) -> None:
         # The login shell, which may be tcsh, parses this and nothing else.
@@ -79,3 +82,25 @@ class SshPipe:
     def close(self) -> None:
         with suppress(*FAULTS):
             self._channel.close()
+
+
+class _SilentOnceClosed:
+    """One channel's view of its transport, which sends nothing more after the channel's CLOSE.
+
+    paramiko checks that a channel is open, lets go of its lock, and only then sends. If the
+    command ends in between, sshd drops the connection, or hands the bytes to the next command.
+    """
+
+    def __init__(self, transport: Any) -> None:
+        self._transport = transport
+        self._sending = threading.Lock()
+        self._closed = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def _send_user_message(self, message: paramiko.Message) -> None:
+        with self._sending:
+            if not self._closed:
+                self._closed = message.asbytes().startswith(cMSG_CHANNEL_CLOSE)
+                self._transport._send_user_message(message)

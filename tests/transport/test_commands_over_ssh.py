@@ -3,7 +3,10 @@
 import json
 import os
 import shlex
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -14,7 +17,7 @@ from jobs.models import Cluster, Condition
 from jobs.remote import follower
 from jobs.schedulers.base import Reply
 from jobs.transport import keys
-from tests.harness.machine import require
+from tests.harness.machine import require, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +99,38 @@ def test_more_threads_than_sshd_has_channels_share_one_connection(account_for):
     with ThreadPoolExecutor(25) as pool:
         replies = pool.map(lambda n: connection.run(f"sleep 0.1; echo {n}").stdout, range(25))
     assert list(replies) == [f"{n}\n" for n in range(25)]
+
+
+class Preempted:
+    """A lock on leaving which this thread is held up, until `meanwhile` has run."""
+
+    def __init__(self, lock, meanwhile):
+        self.acquire, self._lock, self._meanwhile = lock.acquire, lock, [meanwhile]
+        self._thread = threading.current_thread()
+
+    def release(self):
+        self._lock.release()
+        if threading.current_thread() is self._thread and self._meanwhile:
+            self._meanwhile.pop()()
+
+
+@pytest.mark.parametrize("late", [lambda s: s.close_input(), lambda s: s.send(b"late\n")])
+def test_what_is_sent_as_a_command_ends_costs_no_login_and_reaches_no_other(account_for, late):
+    connection = transport.connect(account_for())
+    with ExitStack() as stack:
+        ending, others = stack.enter_context(connection.stream("sleep 0.5")), []
+        channel = ending._pipe._channel
+
+        def end_it_and_start_another():
+            wait_for(lambda: channel.closed)
+            time.sleep(0.1)  # for sshd to free the channel's number, which the next one takes
+            others.append(stack.enter_context(connection.stream("cat")))
+
+        channel.lock = Preempted(channel.lock, end_it_and_start_another)
+        late(ending)
+        others[0].send(b"its own\n")
+        assert others[0].finish() == Reply(0, "its own\n", "")
+    assert connection.link.is_alive
 
 
 def test_the_same_login_name_does_not_share_a_connection(account_for, cast):
