@@ -3,9 +3,9 @@
 import logging
 import threading
 import time
-from functools import cache
 
 from jobs import database, metrics
+from jobs.background import keep_running
 from jobs.models import Attempt
 
 WATCHED_SECONDS, UNWATCHED_SECONDS = 1, 15
@@ -20,7 +20,7 @@ _turns = [threading.Lock() for _ in range(16)]
 
 
 def request(attempt_id: int, soon: bool) -> None:
-    _running()
+    keep_running(_run, "digests")
     when = time.monotonic() + (WATCHED_SECONDS if soon else UNWATCHED_SECONDS)
     _due[attempt_id] = min(_due.get(attempt_id, when), when)
 
@@ -32,11 +32,6 @@ def digest_now(attempt: Attempt) -> None:
                 request(attempt.pk, soon=True)
         except Exception:  # No log may keep its job from being followed.
             logger.exception("The metrics of %s could not be read", attempt)
-
-
-@cache
-def _running() -> None:
-    threading.Thread(target=_run, name="digests", daemon=True).start()
 
 
 def _run() -> None:

@@ -6,8 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 
+from jobs.background import keep_running
 from jobs.schedulers.base import Reply
 from jobs.transport.errors import NoShell, Unreachable
 from jobs.transport.links import Link
@@ -111,7 +111,7 @@ class Stream:
 
     @contextmanager
     def _waiting(self, seconds: float | None = None) -> Iterator[None]:
-        _watching()
+        keep_running(_enforce_deadlines, "deadlines")
         wait, now = object(), time.monotonic()
         deadline = now + seconds if seconds else min(now + self._seconds, self._ends)
         _waits[wait] = (deadline, self._give_up)
@@ -137,11 +137,6 @@ class Stream:
 def _text(data: bytes) -> str:
     # PostgreSQL cannot store a NUL.
     return data.decode(errors="replace").replace("\0", "\ufffd")
-
-
-@cache
-def _watching() -> None:
-    threading.Thread(target=_enforce_deadlines, name="deadlines", daemon=True).start()
 
 
 def _enforce_deadlines() -> None:
