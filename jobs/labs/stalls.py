@@ -56,7 +56,7 @@ def stalls_in(lab: Lab) -> list[Stall]:
         *stuck.values_list("job", flat=True),
         *_unlucky(lab).values_list("pk", flat=True),
     }
-    jobs = Job.objects.filter(pk__in=ids).for_display().order_by("pk")
+    jobs = Job.objects.filter(pk__in=ids).for_display().order_by("pk") if ids else []
     return [Stall(job, job.pk in out_of_reach) for job in jobs]
 
 

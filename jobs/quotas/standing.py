@@ -162,10 +162,11 @@ class Standing(Ceilings):
     def outside_jobs(self) -> list[OutsideJob]:
         accounts = Account.objects.filter(cluster__labs=self.lab, retired=False)
         accounts = accounts.filter(Q(user__in=self.lab.members.all()) | Q(user=None))
+        accounts = accounts.select_related("user", "cluster").defer("cluster__inventory_data")
         # Two accounts with one login list the same jobs.
         once = {
             (account.cluster_id, job["id"]): _outside(account, job)
-            for account in accounts.select_related("user", "cluster").order_by("-pk")
+            for account in accounts.exclude(outside_jobs=[]).order_by("-pk")
             for job in account.outside_jobs
         }
         return sorted(once.values(), key=lambda job: str(job.user))

@@ -70,14 +70,17 @@ class Usage:
 
     @cached_property
     def holders(self) -> list[Holder]:
-        held = self.lab.reservations.filter(freed=None).values("attempt__job")
-        jobs = Job.objects.filter(pk__in=held, gpus__gt=0).for_display()
+        if not (ids := [held.job for held in self.standing.held if held.gpus and not held.freed]):
+            return []
+        jobs = Job.objects.filter(pk__in=ids).for_display()
         return [Holder(job) for job in jobs.order_by("owner__username", "pk")]
 
     @cached_property
     def line(self) -> list[Waiter]:
         """The waiting jobs: those about to start, those with a place, and those set aside."""
-        line = Line(Standing(self.lab), waiters_in(self.lab))
+        if not (waiters := waiters_in(self.lab)):
+            return []
+        line = Line(Standing(self.lab, self.standing.limits), waiters)
         return [*line.starting, *sorted(line.waiting, key=lambda job: job.place is None)]
 
     def _by_cluster(self, user_id: int | None) -> list[Quota]:

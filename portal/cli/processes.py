@@ -1,5 +1,6 @@
 """The portal's processes: web, worker and beat, apart or as threads of one."""
 
+import gc
 import logging
 import os
 import signal
@@ -13,6 +14,7 @@ from typing import NoReturn
 import uvicorn
 from celery.beat import Scheduler, Service
 from django.conf import settings
+from django.urls import get_resolver
 
 from jobs import workers
 from jobs.errors import invalid
@@ -80,6 +82,7 @@ def run_everything(listener: socket.socket) -> None:
 
 def _serve_pages(listener: socket.socket) -> None:
     _exit_on_signals()  # uvicorn raises the signal again once it has shut down
+    _settle()
     # An access log would hold sign-in links. An open stream would block a graceful end.
     config = uvicorn.Config(
         "portal.asgi:application",
@@ -95,6 +98,7 @@ def _serve_pages(listener: socket.socket) -> None:
 
 
 def _work(clusters: Sequence[str] = ()) -> None:
+    _settle()
     with workers.seated(clusters) as seat:
         app.WorkController(
             hostname=f"{seat.queue}@muster",
@@ -105,6 +109,13 @@ def _work(clusters: Sequence[str] = ()) -> None:
             without_heartbeat=True,
             without_mingle=True,
         ).start()
+
+
+def _settle() -> None:
+    """Put the loaded code out of the garbage collector's way. A full pass stops every thread."""
+    get_resolver().check()
+    gc.collect()
+    gc.freeze()
 
 
 def _beat() -> None:

@@ -1,12 +1,14 @@
 """For a lab's pages: `{% load labs %}`."""
 
 from django import template
+from django.utils.html import format_html_join
 
 from jobs import access
 from jobs.labs import stalls
 from jobs.models import Job, User
 from jobs.planning.values import format_minutes
 from jobs.quotas import wording
+from portal.pages.lab.chart import Chart
 
 register = template.Library()
 register.filter("extra", wording.extra)
@@ -24,3 +26,26 @@ def amounts(by_name: dict[str, float]) -> str:
 @register.filter
 def manages(user: User, job: Job) -> bool:
     return access.manages(user, job.lab)
+
+
+@register.simple_tag
+def blocks_of(chart: Chart) -> str:
+    """A year has hundreds, which would take a template longer than the rest of the page."""
+    since, width = "the week from " if chart.unit == "week" else "", f"{chart.bar_width:.2f}"
+    rect = (
+        '<rect data-series="{}" x="{}%" y="{}%" width="{}%" height="{}%"><title>{}</title></rect>'
+    )
+    rows = (
+        (
+            block.colour,
+            f"{bar.x:.2f}",
+            f"{block.y:.2f}",
+            width,
+            f"{block.height:.2f}",
+            f"{block.name}, {since}{bar.day:%b} {bar.day.day}: "
+            f"{wording.number(block.gpu_hours)} GPU-hours",
+        )
+        for bar in chart.bars
+        for block in bar.blocks
+    )
+    return format_html_join("", rect, rows)
