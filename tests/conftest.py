@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 pytest.register_assert_rewrite("tests.harness", "tests.clusters")
@@ -10,3 +12,8 @@ pytest_plugins = [
     "tests.harness.portal",
     "tests.harness.site",
 ]
+
+
+def pytest_collection_finish():
+    # Or each full pass of the garbage collector walks all the code that has been imported.
+    gc.freeze()

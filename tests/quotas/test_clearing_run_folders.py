@@ -8,6 +8,7 @@ from jobs import lifecycle, transport
 from jobs.models import Account, Attempt, Cluster, Job, Script
 from jobs.upkeep import retention
 
+pytestmark = pytest.mark.slow
 PAGE = "/labs/vision/settings/folders"
 
 
