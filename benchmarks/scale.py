@@ -19,7 +19,7 @@ from benchmarks.rig.viewers import Client, Page, Viewer, watching
 from tests.harness.machine import wait_for
 
 ACCOUNTS, JOBS_EACH, WATCHED_EACH = 50, 20, 10
-SPELLS, SECONDS_A_SPELL = 6, 5
+SPELLS, SECONDS_A_SPELL = 6, 10
 AUDIENCES = {"clients": Client, "job pages": Page}
 ARRIVALS_A_SECOND = 50
 # Lines that are not there this long after the jobs fall silent count as dropped.
@@ -61,7 +61,7 @@ class Lab:
             for job in jobs[:WATCHED_EACH]
         ]
         with watching(viewers, arriving_over=len(viewers) / ARRIVALS_A_SECOND):
-            wait_for(lambda: all(viewer.connected for viewer in viewers))
+            wait_for(lambda: all(viewer.has_arrived for viewer in viewers))
             with running_its_jobs(self._site.cluster):
                 time.sleep(SECONDS_A_SPELL)  # for all of them to be followed at the fast pace
                 samples = [self._sample()]

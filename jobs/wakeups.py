@@ -6,6 +6,7 @@ A hint can be lost, so whoever listens must also look for itself now and then.
 import asyncio
 import hashlib
 import logging
+import queue
 import threading
 import time
 from collections import defaultdict
@@ -17,20 +18,25 @@ import redis
 from django.conf import settings
 from django.db import transaction
 
+from jobs.background import keep_running
 from jobs.models import Job
 
 Listener = Callable[[str, str], None]
+# A topic and a message.
+Hint = tuple[str, str]
 
 # Someone's membership, token or sign-in has ended. The message is the user's id.
 ACCESS = "access"
 # The messages on a job's topic: its rows have changed, its logs have grown, or its metrics have.
 CHANGED, LOGGED, PROGRESSED = "changed", "logged", "progressed"
-WATCH_LASTS_SECONDS = 12
+WATCH_LASTS_SECONDS = 30
+LEAST_SECONDS_BETWEEN_BATCHES = 0.03
 
 logger = logging.getLogger(__name__)
 _listeners: dict[str, set[Listener]] = defaultdict(set)
 _watched_at: dict[int, float] = {}
 _lock = threading.Lock()
+_outbox: "queue.SimpleQueue[Hint]" = queue.SimpleQueue()
 
 
 def job_topic(job_id: int) -> str:
@@ -43,13 +49,19 @@ def account_topic(account_id: int) -> str:
 
 
 def publish(topic: str, message: str = CHANGED) -> None:
-    if not settings.REDIS_URL:
+    if settings.REDIS_URL:
+        _send({(topic, message)})
+    else:
         _deliver(topic, message)
-        return
-    try:
-        _redis().publish(_prefix() + topic, message)
-    except redis.RedisError as error:
-        logger.debug("A wake-up was dropped: %s", error)
+
+
+def publish_soon(topic: str, message: str) -> None:
+    """For hints that come by the hundred. It never waits, and they share their trips to Redis."""
+    if settings.REDIS_URL:
+        keep_running(_send_batches, "outbox")
+        _outbox.put((topic, message))
+    else:
+        _deliver(topic, message)
 
 
 def publish_on_commit(topic: str, message: str = CHANGED) -> None:
@@ -70,7 +82,7 @@ def watch(job: Job) -> None:
         if len(_watched_at) > 10_000:
             _watched_at.clear()
         _watched_at[job.pk] = now
-        publish(account_topic(job.account_id), str(job.pk))
+        publish_soon(account_topic(job.account_id), str(job.pk))
 
 
 @contextmanager
@@ -101,14 +113,14 @@ class Inbox:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._arrived = asyncio.Event()
-        self._hints: set[tuple[str, str]] = set()
+        self._hints: set[Hint] = set()
 
     def __call__(self, topic: str, message: str) -> None:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._add, topic, message)
 
-    async def wait(self, seconds: float) -> set[tuple[str, str]]:
-        """The (topic, message) pairs since the last call. Empty if none came in time."""
+    async def wait(self, seconds: float) -> set[Hint]:
+        """The hints since the last call. Empty if none came in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._arrived.wait()
@@ -126,6 +138,23 @@ def _deliver(topic: str, message: str) -> None:
         listeners = list(_listeners.get(topic, ()))
     for listener in listeners:
         listener(topic, message)
+
+
+def _send(hints: set[Hint]) -> None:
+    try:
+        with _redis().pipeline(transaction=False) as batch:
+            for topic, message in hints:
+                batch.publish(_prefix() + topic, message)
+            batch.execute()
+    except redis.RedisError as error:
+        logger.debug("A wake-up was dropped: %s", error)
+
+
+def _send_batches() -> None:
+    while True:
+        first = _outbox.get()
+        _send({first, *(_outbox.get() for _ in range(_outbox.qsize()))})
+        time.sleep(LEAST_SECONDS_BETWEEN_BATCHES)
 
 
 @cache

@@ -24,8 +24,8 @@ T = TypeVar("T")
 LOGS_EVERY_SECONDS = 2.0
 DATABASE_EVERY_SECONDS = 10.0
 PROGRESS_EVERY_SECONDS = 3.0
-# In a crowd each viewer's turn at those two comes later, so that no log is held up by them.
-MOST_CHECKS_A_SECOND, MOST_PROGRESS_A_SECOND = 10, 5
+# In a crowd each viewer's turn at those two comes later, which leaves the time to the logs.
+MOST_CHECKS_A_SECOND, MOST_PROGRESS_A_SECOND = 5, 2
 HEARTBEAT_EVERY_SECONDS = 15.0
 RENEW_EVERY_SECONDS = wakeups.WATCH_LASTS_SECONDS / 3
 
@@ -55,11 +55,13 @@ class _Every:
         self._due = 0.0
 
     def is_due(self) -> bool:
-        now = time.monotonic()
-        if due := now >= self._due:
-            viewers = wakeups.count_listeners(wakeups.ACCESS)
-            self._due = now + max(self._seconds, viewers / self._most_a_second)
+        if due := time.monotonic() >= self._due:
+            self.begin_again()
         return due
+
+    def begin_again(self) -> None:
+        viewers = wakeups.count_listeners(wakeups.ACCESS)
+        self._due = time.monotonic() + max(self._seconds, viewers / self._most_a_second)
 
 
 class _Watch:
@@ -70,40 +72,58 @@ class _Watch:
         self._shut_out = (wakeups.ACCESS, str(request.user.pk))
         self._progressed = (wakeups.job_topic(job.pk), wakeups.PROGRESSED)
         self._progress_is_stale = False
+        self._routine: asyncio.Task[Job] | None = None
         self._check = _Every(DATABASE_EVERY_SECONDS, MOST_CHECKS_A_SECOND)
         self._progress = _Every(PROGRESS_EVERY_SECONDS, MOST_PROGRESS_A_SECOND)
         self._renew = _Every(RENEW_EVERY_SECONDS)
         self._heartbeat = _Every(HEARTBEAT_EVERY_SECONDS)
 
     async def events(self, reporter: Reporter) -> AsyncIterator[bytes]:
-        inbox, hints = wakeups.Inbox(), set[tuple[str, str]]()
+        # Whatever happened before the listening began has woken nobody.
+        inbox, hints = wakeups.Inbox(), {self._shut_out}
         # Without the database nobody's access can be vouched for. The client will come back.
         with (
             wakeups.listening(inbox, self._changed[0], wakeups.ACCESS),
             suppress(NotFound, DatabaseError),
         ):
             while True:
-                await self._refresh(hints)
+                await self._take_news(hints)
+                self._routine = self._routine or self._begin_routine(inbox)
                 news = await reporter.news(self._job)
                 if self._heartbeat.is_due() or news.events:
                     yield b"".join(news.events) or HEARTBEAT
                 if news.last:
                     return
                 if self._renew.is_due():
-                    await asyncio.to_thread(wakeups.watch, self._job)
+                    wakeups.watch(self._job)
                 # A reader who is far behind must not keep the others waiting.
                 await asyncio.sleep(0)
                 hints = await inbox.wait(0 if news.more else LOGS_EVERY_SECONDS)
 
-    async def _refresh(self, hints: set[tuple[str, str]]) -> None:
+    async def _take_news(self, hints: set[wakeups.Hint]) -> None:
         self._progress_is_stale |= self._progressed in hints
-        if self._check.is_due() or self._shut_out in hints:
+        # A routine reading that is under way may be older than the news, so it goes first.
+        if self._routine and (self._routine.done() or hints & {self._shut_out, self._changed}):
+            self._job, self._routine = await self._routine, None
+        if self._shut_out in hints:
+            self._check.begin_again()
             self._job = await _query(self._job_if_allowed)
-        elif self._changed in hints or (self._progress_is_stale and self._progress.is_due()):
+        elif self._changed in hints:
             self._job = await _reloaded(self._job.pk)
+
+    def _begin_routine(self, inbox: wakeups.Inbox) -> "asyncio.Task[Job] | None":
+        """Read the job again if that is due, beside the log, which does not wait for it."""
+        if self._check.is_due():
+            task = asyncio.create_task(_query(self._job_if_allowed))
+        elif self._progress_is_stale and self._progress.is_due():
+            task = asyncio.create_task(_reloaded(self._job.pk))
         else:
-            return
+            return None
         self._progress_is_stale = False
+        task.add_done_callback(lambda _: inbox("", ""))
+        # If the viewer has left by then, asyncio would log an error that nobody asked for.
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        return task
 
     def _job_if_allowed(self) -> Job:
         return access.job_to_see(_still_signed_in(self._request), self._job.pk)

@@ -35,7 +35,7 @@ class Viewer:
     def __init__(self, member: Member, job_id: int) -> None:
         self.member, self.job_id = member, job_id
         self.lines: list[Line] = []
-        self.connected = False
+        self.has_arrived = False
         self.ended_at = 0.0
 
     async def watch(self, http: aiohttp.ClientSession) -> None:
@@ -45,7 +45,7 @@ class Viewer:
         return [line for line in self.lines if line.text.startswith(word)]
 
     async def _events(self, reply: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Any]]:
-        self.connected, name = True, ""
+        name = ""
         async for line in reply.content:
             field, _, value = line.decode().partition(": ")
             if field == "event":
@@ -62,7 +62,7 @@ class Client(Viewer):
         url = f"{api.url}/api/v1/jobs/{self.job_id}/stream"
         async with http.get(url, headers={"Authorization": f"Bearer {api.token}"}) as reply:
             async for name, data in self._events(reply):
-                now = time.time()
+                now, self.has_arrived = time.time(), True
                 if name == "log":
                     text = unfinished.get(data["task"], "") + data["text"]
                     *whole, unfinished[data["task"]] = text.split("\n")
@@ -104,6 +104,7 @@ class Page(Viewer):
                 changed.clear()
                 async with self._get(http, "status/") as reply:
                     await reply.read()
+                self.has_arrived = True
                 await asyncio.sleep(LEAST_SECONDS_BETWEEN_REFRESHES)
 
     def _get(self, http: aiohttp.ClientSession, part: str) -> Any:

@@ -27,6 +27,8 @@ IDLE_SECONDS = 120
 # How often the database is read, whatever the wake-ups say.
 REVIEW_SECONDS, REVIEW_SECONDS_AT_AN_ENDING = 5, 1
 REST_SECONDS = 1
+# An account's heartbeats are stored together, this often.
+HEARTBEATS_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +79,7 @@ class Session:
         self._inbox: queue.SimpleQueue[str | int | None] = queue.SimpleQueue()
         self._watched_until: dict[int, float] = {}
         self._busy_at = time.monotonic()
+        self._heartbeats_due = 0.0
 
     def run(self) -> None:
         steering = threading.Thread(target=self._steer, name="steering", daemon=True)
@@ -106,6 +109,10 @@ class Session:
                 database.release()
         if frame.flood:
             self._inbox.put(frame.size)
+        if not (frame.log or frame.record) and time.monotonic() >= self._heartbeats_due:
+            self._heartbeats_due = time.monotonic() + HEARTBEATS_SECONDS
+            Reading.store_heartbeats(self._readings.copy().values())
+            database.release()
 
     def _steer(self) -> None:
         review_at = 0.0

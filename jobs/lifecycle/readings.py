@@ -1,11 +1,13 @@
 """What the follower has read of one attempt's folder, taken into the copies and the database."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from jobs import wakeups
 from jobs.lifecycle import digests, evidence, progress, records, states
+from jobs.lifecycle.lanes import isolated
 from jobs.lifecycle.warnings import warn
 from jobs.models import Attempt
 from jobs.schedulers.base import Phase
@@ -49,13 +51,13 @@ class Reading:
         new = {name: r for name, r in self._new.items() if attempt.records.get(name) != r}
         logged, self._new, self._logged = self._logged, {}, False
         if logged and self.watched:
-            wakeups.publish(topic, wakeups.LOGGED)
+            wakeups.publish_soon(topic, wakeups.LOGGED)
         is_ending = bool(attempt.verdict or "verdict" in new or attempt.left_at)
+        only_beats = all(name.startswith("heartbeat") for name in new)
+        if only_beats and not (tag or is_ending):
+            self._new, new = new, {}  # until store_heartbeats, or other news
         if logged or new:
             digests.request(attempt.pk, soon=self.watched)
-        only_beats = all(name.startswith("heartbeat") for name in new)
-        if new and only_beats and not (tag or is_ending) and self._store_heartbeats(new):
-            return
         # A flood's copy takes hundreds of looks after the verdict, and only the last one matters.
         if new or tag or (is_ending and not self._is_short_of_the_verdict):
             seen = (
@@ -67,13 +69,22 @@ class Reading:
         if not only_beats:
             wakeups.publish(topic)
 
-    def _store_heartbeats(self, new: dict[str, dict[str, Any]]) -> bool:
-        """They are most of all records, and decide nothing while the job runs. So: one query."""
-        records = self.attempt.records | new
+    @staticmethod
+    def store_heartbeats(readings: Iterable["Reading"]) -> None:
+        """Between two looks. They are most of all records, and decide nothing while a job runs."""
+        if not (beating := [reading for reading in readings if reading._new]):
+            return
+        rows = [Attempt(pk=r.attempt.pk, records=r.attempt.records | r._new) for r in beating]
         running = Attempt.objects.filter(started__isnull=False, ended=None, left_at=None)
-        if stored := running.filter(pk=self.attempt.pk).update(records=records):
-            self.attempt.records = records
-        return bool(stored)
+        all_run = running.bulk_update(rows, ["records"]) == len(rows)
+        for reading in beating:
+            new, reading._new = reading._new, {}
+            if all_run:
+                reading.attempt.records |= new
+            else:
+                with isolated(reading.attempt):
+                    reading._store(new, {}, is_ending=False)
+            digests.request(reading.attempt.pk, soon=reading.watched)
 
     @property
     def _is_short_of_the_verdict(self) -> bool:

@@ -36,6 +36,7 @@ class Copy:
         self.folder = folder
         self.cap = cap
         self._segment_size = max(cap // SEGMENTS_IN_CAP, 1)
+        self._written = Extent(0, 0)
 
     @property
     def size(self) -> int:
@@ -80,6 +81,11 @@ class Copy:
 
     def write(self, offset: int, data: bytes) -> None:
         """Add what is new in `data`. After an OSError, `size` says how much of it was kept."""
+        if self._carries_on(offset, len(data)):
+            # The usual case, in three system calls. With many threads, each is a wait for the GIL.
+            with suppress(FileNotFoundError):
+                if self._put(self._written.start, offset, memoryview(data)) == len(data):
+                    return
         with self._locked():
             last = self._last_segment()
             rest = memoryview(data)[max(last.end - offset, 0) :]
@@ -89,10 +95,22 @@ class Copy:
                     last = Extent(offset, offset)
                     self._make_room()
                 piece = rest[: self._segment_size - offset % self._segment_size]
-                with open(self._path(last.start), "ab", buffering=0) as file:
-                    written = file.write(piece)
-                offset, rest = offset + written, rest[written:]
-                last = Extent(last.start, offset)
+                written = self._put(last.start, offset, piece, os.O_CREAT)
+                offset, rest, last = offset + written, rest[written:], self._written
+
+    def _carries_on(self, offset: int, size: int) -> bool:
+        """Whether these bytes follow the last that this object wrote, in the same segment."""
+        return offset == self._written.end and size <= -offset % self._segment_size
+
+    def _put(self, start: int, offset: int, data: memoryview, flags: int = 0) -> int:
+        # At its own offset, so that a byte which two writers both have is still kept once.
+        descriptor = os.open(self._path(start), os.O_WRONLY | flags, 0o666)
+        try:
+            written = os.pwrite(descriptor, data, offset - start)
+        finally:
+            os.close(descriptor)
+        self._written = Extent(start, offset + written)
+        return written
 
     def _make_room(self) -> None:
         segments = self._segments()
@@ -107,7 +125,6 @@ class Copy:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        # Two workers can follow one job for a moment, as its lease changes hands.
         try:
             descriptor = os.open(self.folder, os.O_RDONLY)
         except FileNotFoundError:

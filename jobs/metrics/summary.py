@@ -57,7 +57,7 @@ def publish(job: Job, state: State) -> None:
     if (progress := _progress(state)) != job.progress:
         Job.objects.filter(pk=job.pk).update(progress=progress)
         job.progress, state.published_at = progress, time.time()
-        wakeups.publish(wakeups.job_topic(job.pk), wakeups.PROGRESSED)
+        wakeups.publish_soon(wakeups.job_topic(job.pk), wakeups.PROGRESSED)
 
 
 def _progress(state: State) -> dict[str, Any]:

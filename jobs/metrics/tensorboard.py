@@ -2,13 +2,15 @@
 
 import logging
 import time
+from collections import Counter
 from datetime import timedelta
 from typing import Annotated
 
+from django.db.models import Min, Q
 from django.utils import timezone
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 
-from jobs import dispatch, transport
+from jobs import dispatch, locks, transport
 from jobs.metrics import alarms
 from jobs.metrics.lines import TRAINING_LOSS
 from jobs.metrics.series import Point
@@ -20,7 +22,7 @@ from jobs.remote import events
 # Seconds between two readings of a run folder: with event files, and so far without.
 OFTEN, SELDOM = 10, 30
 RETRY, GIVE_UP = timedelta(minutes=1), timedelta(days=7)
-JOBS_AN_ERRAND = 100
+JOBS_AN_ERRAND, ERRANDS_A_TURN = 100, 4
 
 logger = logging.getLogger(__name__)
 
@@ -63,9 +65,14 @@ def make_due(job: Job) -> None:
 
 
 def send_due() -> None:
-    due = Job.objects.filter(metrics_due_at__lte=timezone.now()).values("account")
-    for account in Account.objects.filter(pk__in=due).select_related("cluster"):
-        dispatch.send("fetch_metrics", account.pk, account=account, expires=OFTEN)
+    """The longest overdue first. Each errand starts a Python on the login node, so only a few."""
+    due = Account.objects.filter(jobs__metrics_due_at__lte=timezone.now())
+    slim = due.select_related("cluster").only("cluster__name")
+    sent: Counter[int] = Counter()
+    for account in slim.alias(since=Min("jobs__metrics_due_at")).order_by("since"):
+        if sent[account.cluster_id] < ERRANDS_A_TURN and not locks.is_held(f"metrics-{account.pk}"):
+            sent[account.cluster_id] += 1
+            dispatch.send("fetch_metrics", account.pk, account=account, expires=OFTEN)
 
 
 def read(account_id: int) -> None:
@@ -88,14 +95,14 @@ def _read(jobs: list[Job]) -> None:
         logger.debug("The event files of %s were not read: %s", jobs[0].account, error)
         _put_off(jobs)
         return
+    done = Q(pk__in=[])
     for job in jobs:
         if answer := answers.get(job.pk):
             take(job, answer)
         if not job.run_folder or (answer and not answer.more):
             # Unless its end has asked again in the meantime.
-            Job.objects.filter(pk=job.pk, metrics_due_at=job.metrics_due_at).update(
-                metrics_due_at=None
-            )
+            done |= Q(pk=job.pk, metrics_due_at=job.metrics_due_at)
+    Job.objects.filter(done).update(metrics_due_at=None)
 
 
 def take(job: Job, answer: Answer) -> None:

@@ -24,7 +24,7 @@ from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 FAST_SECONDS, SLOW_SECONDS = 0.05, 2.0
 # A watched folder is read this often, and in between only if a glance finds a reason.
 THOROUGH_SECONDS = 2.0
-# With more watched folders than this, glances come half as often.
+# With more watched folders than this, glances come half as often, and heartbeats as if unwatched.
 FEW_WATCHED = 5
 # Heartbeats cost the portal a write each, so unwatched jobs send fewer.
 SLOW_HEARTBEAT_SECONDS = 30
@@ -76,12 +76,12 @@ class Folder:
         self.behind = False
         self.due = self.thorough_due = self.heartbeats_due = 0.0
 
-    def look(self, may_flood: bool) -> List[Frame]:
+    def look(self, may_flood: bool, crowded: bool) -> List[Frame]:
         if not (self.tag or self.behind or time.monotonic() >= self.thorough_due or self._stirs()):
             return []
         self.thorough_due = time.monotonic() + THOROUGH_SECONDS
         # Records are read before the logs and sent after them, so that none runs ahead.
-        records = list(self._new_records())
+        records = list(self._new_records(every_heartbeat=self.fast and not crowded))
         self.behind = False
         present = names_in(self.path + "/logs")
         frames = [self._more_of(name, may_flood) for name in self.offsets if name in present]
@@ -100,9 +100,9 @@ class Folder:
             read(f"{self.path}/logs/{name}", 0, 0)[1] > self.offsets[name] for name in self.urgent
         )
 
-    def _new_records(self) -> Iterator[Frame]:
+    def _new_records(self, every_heartbeat: bool) -> Iterator[Frame]:
         now = time.monotonic()
-        heartbeats = self.fast or self.tag or now >= self.heartbeats_due
+        heartbeats = every_heartbeat or self.tag or now >= self.heartbeats_due
         self.statuses = names_in(self.path + "/status")
         for name, sent in self.records.items():
             is_heartbeat = name.startswith("heartbeat")
@@ -139,11 +139,10 @@ class Follower:
     def run(self) -> None:
         self.send({})
         while self.listen(self.seconds_to_wait()):
-            watched = sum(folder.fast for folder in self.folders.values())
-            beat = FAST_SECONDS if watched <= FEW_WATCHED else 2 * FAST_SECONDS
+            crowded = sum(folder.fast for folder in self.folders.values()) > FEW_WATCHED
             for folder in sorted(self.folders.values(), key=lambda each: each.due):
                 if folder.due <= time.monotonic() or (folder.behind and self.may_flood):
-                    self.look_at(folder, beat)
+                    self.look_at(folder, crowded)
             if time.monotonic() - self.spoke >= ALIVE_SECONDS:
                 self.send({})
 
@@ -157,9 +156,10 @@ class Follower:
         dues = [self.spoke + ALIVE_SECONDS] + [folder.due for folder in self.folders.values()]
         return max(min(dues) - time.monotonic(), 0)
 
-    def look_at(self, folder: Folder, beat: float) -> None:
+    def look_at(self, folder: Folder, crowded: bool) -> None:
+        beat = 2 * FAST_SECONDS if crowded else FAST_SECONDS
         began = time.monotonic()
-        frames = folder.look(self.may_flood)
+        frames = folder.look(self.may_flood, crowded)
         ended = time.monotonic()
         # A huge job, or a slow file system, is looked at less often.
         rest = max(beat if folder.fast else SLOW_SECONDS, 4 * (ended - began))

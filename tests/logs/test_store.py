@@ -1,4 +1,5 @@
 import resource
+import shutil
 
 import pytest
 from hypothesis import given, settings
@@ -15,6 +16,22 @@ def test_bytes_sent_twice_are_kept_once(tmp_path):
     copy.write(0, b"hello ")
     copy.write(3, b"lo world")
     assert (copy.read(0, 99), copy.size, copy.gaps) == (b"hello world", 11, [])
+
+
+def test_two_writers_of_the_same_bytes_keep_each_once(tmp_path):
+    first, second = (Copy(tmp_path / "a", cap=800) for _ in range(2))
+    for start in range(0, 700, 35):
+        first.write(start, ORIGINAL[start : start + 35])
+        second.write(start, ORIGINAL[start : start + 70])
+    assert (first.read(0, 999), first.held) == (ORIGINAL[:735], [(0, 735)])
+
+
+def test_a_copy_that_is_deleted_under_its_writer_has_a_gap_and_no_zeros(tmp_path):
+    copy = Copy(tmp_path / "a", cap=1000)
+    copy.write(0, b"start")
+    shutil.rmtree(copy.folder)
+    copy.write(5, b"end")
+    assert (copy.gaps, copy.read(5, 99)) == ([(0, 5)], b"end")
 
 
 def test_a_jump_leaves_a_gap_that_reads_stop_at(tmp_path):

@@ -151,6 +151,22 @@ def test_it_ends_after_a_sign_out_even_if_the_wake_up_is_lost(site, cast, listen
     assert list(events) == []
 
 
+def test_lines_do_not_wait_for_a_routine_check(job, listen, monkeypatch):
+    monkeypatch.setattr(watch, "LOGS_EVERY_SECONDS", 0.02)
+    monkeypatch.setattr(watch, "DATABASE_EVERY_SECONDS", 0.02)
+    events, stuck, freed = listen(), threading.Event(), threading.Event()
+    next(events)
+    monkeypatch.setattr(
+        watch._Watch, "_job_if_allowed", lambda _: stuck.set() or (freed.wait(90) and job)
+    )
+    try:
+        wait_for(stuck.is_set)
+        write_log(job, "worker-0", "meanwhile\n")
+        assert next(events).data["text"] == "meanwhile\n"
+    finally:
+        freed.set()
+
+
 def test_idle_streams_hold_no_thread_and_no_database_connection(site, cast, job, listen):
     opened, session, before = [], site.api(cast.carol), threading.active_count()
 
