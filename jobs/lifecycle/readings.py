@@ -76,10 +76,13 @@ class Reading:
             return
         rows = [Attempt(pk=r.attempt.pk, records=r.attempt.records | r._new) for r in beating]
         running = Attempt.objects.filter(started__isnull=False, ended=None, left_at=None)
-        all_run = running.bulk_update(rows, ["records"]) == len(rows)
+        # A poll also updates many of these at once. Waiting for one of its rows could deadlock.
+        free = running.filter(pk__in=[row.pk for row in rows]).order_by()
+        free = free.select_for_update(skip_locked=True, no_key=True)
+        all_stored = running.filter(pk__in=free).bulk_update(rows, ["records"]) == len(rows)
         for reading in beating:
             new, reading._new = reading._new, {}
-            if all_run:
+            if all_stored:
                 reading.attempt.records |= new
             else:
                 with isolated(reading.attempt):
