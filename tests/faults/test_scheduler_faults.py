@@ -1,3 +1,6 @@
+from contextlib import contextmanager
+from pathlib import Path
+
 import pytest
 
 from tests.faults.invariants import COUNTS, ended_truly
@@ -78,3 +81,32 @@ def test_a_requeue_is_a_new_attempt_and_both_are_charged(portal, slurm):
     job = ended_truly(portal, slurm, job, starts=2)
     assert job.attempt == 2
     assert "line 60" in portal.log(job, attempt=1)
+
+
+@contextmanager
+def srun_is(slurm, script):
+    slurm.write_program("bin/srun", script)
+    try:
+        yield
+    finally:
+        (slurm.folder / "bin/srun").unlink()
+
+
+@pytest.mark.parametrize("fault", ["controller_down", "frozen_controller"])
+def test_a_job_that_starts_while_the_controller_is_away_waits_for_it(portal, slurm, fault):
+    gated = 'until [ -e go ]; do sleep 0.1; done; /usr/bin/srun "$@" || { touch failed; exit 1; }'
+    with srun_is(slurm, gated):
+        job = portal.wait_until(portal.submit(COUNTS, args=["5", "0"]), "running")
+        folder = Path(job.run_folder, "attempts/1")
+        with getattr(slurm, fault)():
+            (folder / "go").touch()
+            wait_for((folder / "failed").exists)
+        ended_truly(portal, slurm, job)
+
+
+def test_any_other_failure_of_srun_is_not_tried_again(portal, slurm):
+    with srun_is(slurm, "echo 'srun: error: Invalid generic resource' >&2; exit 1"):
+        job = portal.wait_until_done(portal.submit(COUNTS))
+
+    assert (job.state, job.reason) == ("failed", "startup")
+    assert portal.log(job, "scheduler").count("Invalid generic resource") == 1

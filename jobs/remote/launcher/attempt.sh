@@ -21,6 +21,16 @@ begin_attempt() {
     write_status started "{\"time\": $(now), \"scheduler_id\": $(json_text "$3")}"
 }
 
+# wait_for_scheduler PATTERN, after the starter has failed. Fails unless it is worth another try:
+# nothing has started, and the starter's last words match, as they do when the scheduler is away.
+wait_for_scheduler() {
+    ((SECONDS < 300)) && ! compgen -G "$attempt/status/arrived-*" >/dev/null || return
+    [[ $(tail -n 3 "$attempt/logs/scheduler.log") =~ $1 ]] || return
+    echo "muster: The scheduler is away. Trying again." >&2
+    sleep 3
+    ! has_status verdict
+}
+
 # Exits 0 for success and 1 for anything else. Grid Engine gives 99 and 100 meanings of its own.
 end_attempt() {
     local verdict warnings='"warnings": (\[.*\]), "logs": '
