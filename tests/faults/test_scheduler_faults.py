@@ -1,3 +1,4 @@
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -94,13 +95,17 @@ def srun_is(slurm, script):
 
 @pytest.mark.parametrize("fault", ["controller_down", "frozen_controller"])
 def test_a_job_that_starts_while_the_controller_is_away_waits_for_it(portal, slurm, fault):
-    gated = 'until [ -e go ]; do sleep 0.1; done; /usr/bin/srun "$@" || { touch failed; exit 1; }'
+    gated = 'until [ -e go ]; do sleep 0.1; done; /usr/bin/srun "$@" || { mv go failed; exit 1; }'
     with srun_is(slurm, gated):
         job = portal.wait_until(portal.submit(COUNTS, args=["5", "0"]), "running")
         folder = Path(job.run_folder, "attempts/1")
         with getattr(slurm, fault)():
             (folder / "go").touch()
             wait_for((folder / "failed").exists)
+        # A step that is asked for before the nodes have reported in would wait two minutes.
+        slurm.admin("scontrol reconfigure")
+        wait_for(lambda: not re.search(r"\*|unk", slurm.admin("sinfo -ho %t")))
+        (folder / "go").touch()
         ended_truly(portal, slurm, job)
 
 
