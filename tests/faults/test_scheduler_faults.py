@@ -109,9 +109,16 @@ def test_a_job_that_starts_while_the_controller_is_away_waits_for_it(portal, slu
         ended_truly(portal, slurm, job)
 
 
+def test_so_does_one_whose_gpus_a_restarted_controller_does_not_know_yet(portal, slurm):
+    refusal = "Unable to create step for job 9: Invalid generic resource (gres) specification"
+    once = f'mkdir refused && echo "srun: error: {refusal}" >&2 && exit 1; exec /usr/bin/srun "$@"'
+    with srun_is(slurm, once):
+        ended_truly(portal, slurm, portal.submit(COUNTS, args=["5", "0"]))
+
+
 def test_any_other_failure_of_srun_is_not_tried_again(portal, slurm):
-    with srun_is(slurm, "echo 'srun: error: Invalid generic resource' >&2; exit 1"):
+    with srun_is(slurm, "echo 'srun: error: Bad CPU count' >&2; exit 1"):
         job = portal.wait_until_done(portal.submit(COUNTS))
 
     assert (job.state, job.reason) == ("failed", "startup")
-    assert portal.log(job, "scheduler").count("Invalid generic resource") == 1
+    assert portal.log(job, "scheduler").count("Bad CPU count") == 1

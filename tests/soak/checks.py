@@ -14,7 +14,8 @@ def check(run, slurm, faults):
     recorded = _recorded(slurm, job)
 
     assert job.state in _true_outcomes(run, job, recorded, logs[-1], faults), (
-        f"{job.state} ({job.summary}), where Slurm has {recorded}"
+        f"{job.state} ({job.summary}), where Slurm has {recorded}, and said: "
+        + _text(folder / f"attempts/{job.attempt}/logs/scheduler.log")[-600:]
     )
     starts = _text(folder / "output/starts").split().count("worker-0")
     assert starts <= 1 + faults.requeued.count(job.scheduler_id), f"it ran {starts} times"

@@ -26,7 +26,7 @@ begin_attempt() {
 wait_for_scheduler() {
     ((SECONDS < 300)) && ! compgen -G "$attempt/status/arrived-*" >/dev/null || return
     [[ $(tail -n 3 "$attempt/logs/scheduler.log") =~ $1 ]] || return
-    echo "muster: The scheduler is away. Trying again." >&2
+    echo "muster: The scheduler may be restarting. Trying again." >&2
     sleep 3
     ! has_status verdict
 }
