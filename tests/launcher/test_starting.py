@@ -76,6 +76,11 @@ def test_a_profile_that_exits_cleanly_without_running_anything_is_a_failed_set_u
     assert "ran exit or exec before Python" in verdict["message"]
 
 
+def test_a_term_that_reaches_only_the_set_up_is_not_blamed_on_the_environment(attempt):
+    verdict = attempt("", {"runtime": runtime(setup="kill -TERM $$")}).start().finish()
+    assert verdict["outcome"] == "interrupted"
+
+
 def test_a_harmless_failing_line_is_a_warning(attempt):
     verdict = attempt("", {"runtime": runtime(setup="ls /gone\nexport A=1")}).start().finish()
     assert verdict["outcome"] == "succeeded"

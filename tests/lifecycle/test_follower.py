@@ -103,7 +103,7 @@ def test_between_thorough_looks_it_still_sees_a_task_speak_and_a_verdict_come(
 
     def news_after(name, content):
         (path / name).write_bytes(content)
-        return [data for _, data in folder.look(may_flood=True) if data]
+        return [data for _, data in folder.look(may_flood=True, crowded=False) if data]
 
     assert news_after("logs/task", b"") == []
     assert news_after("logs/launcher", b"started") == []

@@ -82,6 +82,8 @@ explain_silence() {
     elif has_status "node-$node"; then
         write_verdict failed "The launcher on $host died with status $status." \
             node "$node" "$host"
+    elif ((status == 143)); then # A cancel's TERM can reach the set-up and miss this shell.
+        write_interrupted
     else
         cause=$(tail -n 5 "$log" | sed -n 's/^muster: //p' | tail -n 1)
         ((status == 0)) && cause="A login profile or a set-up line ran exit or exec before Python."
