@@ -6,6 +6,6 @@ class JobsConfig(AppConfig):
     name = "jobs"
 
     def ready(self) -> None:
-        from jobs import name_index
+        from jobs import search
 
-        post_migrate.connect(name_index.build, sender=self)
+        post_migrate.connect(search.build, sender=self)

@@ -6,13 +6,14 @@ from celery import shared_task
 from celery.signals import task_postrun
 from django.core.management import call_command
 
-from jobs import database, locks, transport
-from jobs.clusters import chores
-from jobs.lifecycle import admission, cancelling, following, polling, submitting
-from jobs.lifecycle import sweep as sweeping
-from jobs.metrics import intake, tensorboard
+from jobs import transport
+from jobs.clusters import operations
+from jobs.lifecycle import admission, cancelling, following, polling, reconciler, submitting
+from jobs.metrics import ingestion, tensorboard
 from jobs.notices import mail
 from jobs.results import fetching
+from jobs.runtime import database, locks
+from jobs.runtime.celery_tasks import CeleryTask, full_name
 from jobs.upkeep import retention
 
 
@@ -21,80 +22,80 @@ def _release_the_database(**_: Any) -> None:
     database.release()
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.RECONCILE))
 def sweep() -> None:
-    sweeping.sweep()
+    reconciler.reconcile()
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.ADMIT))
 def admit(lab_id: int) -> None:
     admission.admit(lab_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.SUBMIT))
 def submit(account_id: int) -> None:
     submitting.submit_due(account_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.FOLLOW))
 def follow(account_id: int) -> None:
     following.follow(account_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.POLL))
 def poll(account_id: int) -> None:
     polling.poll(account_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.CANCEL))
 def cancel(account_id: int) -> None:
     cancelling.cancel_due(account_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.RELEASE_ATTEMPT))
 def release(attempt_id: int) -> None:
     cancelling.release(attempt_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.RUN_CLUSTER_OPERATION))
 def do_chore(chore_id: int) -> None:
-    chores.perform(chore_id)
+    operations.perform(chore_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.DISCONNECT))
 def hang_up(account_id: int) -> None:
     transport.disconnect(account_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.SEND_MAIL))
 def send_mail() -> None:
     mail.send_due()
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.FETCH_RESULTS))
 def fetch_results(account_id: int, spool: str) -> None:
     fetching.begin(account_id, spool)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.SEND_METRICS_DUE))
 def send_metrics_due() -> None:
     tensorboard.send_due()
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.FETCH_METRICS))
 def fetch_metrics(account_id: int) -> None:
-    with locks.held(f"metrics-{account_id}") as free:
+    with locks.held(tensorboard.lock_name(account_id)) as free:
         if free:
-            intake.finish_logs(account_id)
+            ingestion.finish_logs(account_id)
             tensorboard.read(account_id)
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.APPLY_RETENTION))
 def clear_out() -> None:
     retention.clear_out()
     call_command("clearsessions")
 
 
-@shared_task
+@shared_task(name=full_name(CeleryTask.DELETE_OLD_RUN_FOLDERS))
 def delete_old_run_folders(account_id: int) -> None:
     retention.delete_run_folders(account_id)

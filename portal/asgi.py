@@ -2,8 +2,8 @@ import os
 
 import django
 
-from portal.bodies import limit_bodies
-from portal.streams import Handler
+from portal.http.body_limits import limit_bodies
+from portal.http.streams import Handler
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 django.setup(set_prefix=False)

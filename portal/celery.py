@@ -5,14 +5,16 @@ import os
 from celery import Celery
 from django.conf import settings
 
+from jobs.runtime.celery_tasks import CeleryTask, full_name
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
 # Celery tasks that beat sends, and the seconds between two runs.
 PERIODIC = {
-    "sweep": 1,
-    "clear_out": 600,
-    "send_mail": 3,
-    "send_metrics_due": 2,
+    CeleryTask.RECONCILE: 1,
+    CeleryTask.APPLY_RETENTION: 600,
+    CeleryTask.SEND_MAIL: 3,
+    CeleryTask.SEND_METRICS_DUE: 2,
 }
 
 app = Celery("muster", include=["jobs.tasks"])
@@ -33,12 +35,12 @@ app.add_defaults(
         "worker_enable_remote_control": False,
         "worker_hijack_root_logger": False,
         "beat_schedule": {
-            name: {
-                "task": f"jobs.tasks.{name}",
+            task.value: {
+                "task": full_name(task),
                 "schedule": every,
                 "options": {"expires": 5 * every},
             }
-            for name, every in PERIODIC.items()
+            for task, every in PERIODIC.items()
         },
     }
 )

@@ -14,10 +14,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from jobs import workers
 from jobs.models import Account, DailyUse, Job, Reservation
+from jobs.runtime import workers
 from jobs.upkeep import health
-from portal import rates
+from portal.http import rate_limits
 
 
 @login_not_required
@@ -40,7 +40,7 @@ def ready(request: HttpRequest) -> HttpResponse:
 def metrics(request: HttpRequest) -> HttpResponse:
     if not settings.MUSTER_METRICS_TOKEN:
         raise Http404
-    if not rates.try_secret(request, request.headers.get("Authorization", ""), _is_the_token):
+    if not rate_limits.try_secret(request, request.headers.get("Authorization", ""), _is_the_token):
         return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
     return HttpResponse(generate_latest(Gauges()), content_type=CONTENT_TYPE_LATEST)
 

@@ -59,7 +59,7 @@ if _address.scheme == "https":
     SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "__Host-sessionid", "__Host-csrftoken"
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
-    # Only what a proxy marks as plain HTTP is redirected: see portal.middleware.Envelope.
+    # Only what a proxy marks as plain HTTP is redirected: see portal.http.middleware.Envelope.
     SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
@@ -81,19 +81,19 @@ INSTALLED_APPS = [
     "servestatic",
 ]
 MIDDLEWARE = [
-    "portal.middleware.Envelope",
+    "portal.http.middleware.Envelope",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "portal.middleware.SignInRequired",
+    "portal.http.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "portal.middleware.Screening",
-    "portal.middleware.Refusals",
+    "portal.http.middleware.Screening",
+    "portal.http.middleware.Refusals",
 ]
 ROOT_URLCONF = "portal.urls"
 
@@ -184,7 +184,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {
-            "class": "portal.redaction.Redacting",
+            "class": "portal.http.redaction.Redacting",
             "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
         }
     },

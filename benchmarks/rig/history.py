@@ -11,7 +11,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from jobs import lifecycle
+from jobs import submission
 from jobs.models import (
     Account,
     Attempt,
@@ -40,7 +40,7 @@ def write(count: int) -> None:
     assert script
     assert accounts[0].user
     spec = {"script": script.pk, "cluster": "falcon", "mode": "parameter-server", "nodes": 3}
-    draft, now = lifecycle.draft(accounts[0].user, spec), timezone.now()
+    draft, now = submission.draft(accounts[0].user, spec), timezone.now()
     shared = {
         "lab": draft.lab,
         "cluster": draft.cluster,

@@ -16,9 +16,11 @@ from cryptography.hazmat.primitives.serialization import (
 from django.db import transaction
 from django.utils import timezone
 
-from jobs import audit, dispatch
+from jobs import audit
 from jobs.errors import Forbidden, invalid
 from jobs.models import Account, Cluster, Condition, State, User
+from jobs.runtime import dispatch
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.transport import keys
 
 # A certificate that is valid for ever ends at 2**64 - 1, which no calendar holds.
@@ -138,7 +140,7 @@ def _require_idle(account: Account) -> None:
 def _start_over(account: Account, **fields: object) -> None:
     _update(account, **fields)
     account.chores.filter(ended=None).update(ended=timezone.now(), question={})
-    dispatch.send("hang_up", account.pk, account=account)
+    dispatch.send(CeleryTask.DISCONNECT, account.pk, account=account)
 
 
 def _update(account: Account, **fields: object) -> None:

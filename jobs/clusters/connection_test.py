@@ -9,8 +9,8 @@ from django.template.defaultfilters import filesizeformat, pluralize
 from pydantic import ValidationError
 
 from jobs import access, audit
-from jobs.clusters import checking, trial
-from jobs.clusters.progress import Finding, failed, passed
+from jobs.clusters import environment_checks, trial_job
+from jobs.clusters.operation_steps import StepResult, failed, passed
 from jobs.lifecycle import inventory
 from jobs.models import Account, Chore, Cluster, Environment
 from jobs.planning.inventory import Inventory
@@ -35,7 +35,7 @@ df -Pk . | awk 'NR == 2 {{ print $4 }}'
 """
 
 
-def steps(chore: Chore, connection: Connection) -> Iterator[Finding]:
+def steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
     account = chore.account
     environment = _environment_of(chore)
     sound = True
@@ -50,10 +50,10 @@ def steps(chore: Chore, connection: Connection) -> Iterator[Finding]:
         yield (finding := step())
         sound = sound and finding.state != "failed"
     if sound:
-        yield trial.submit(chore, environment)
+        yield trial_job.submit(chore, environment)
 
 
-def _shell(connection: Connection) -> Finding:
+def _shell(connection: Connection) -> StepResult:
     with connection.stream(SHELL) as stream:
         reply, noise = stream.finish(), printable(stream.noise)
     if reply.exit_code:
@@ -61,7 +61,7 @@ def _shell(connection: Connection) -> Finding:
     detail = f"The login shell is {printable(reply.stdout, 100) or 'unnamed'}."
     if not noise:
         return passed(detail)
-    return Finding(
+    return StepResult(
         "succeeded",
         f"{detail} Its start-up files print the text below. Muster reads past it, "
         "though it may break scp and sftp.",
@@ -69,7 +69,7 @@ def _shell(connection: Connection) -> Finding:
     )
 
 
-def _python(connection: Connection) -> Finding:
+def _python(connection: Connection) -> StepResult:
     if not connection.python:
         return failed(
             "The login node has no Python 3.6 or newer.",
@@ -80,7 +80,7 @@ def _python(connection: Connection) -> Finding:
     return passed(f"{printable(reply.stdout, 40)} is at {printable(connection.python, 200)}.")
 
 
-def _transfer(connection: Connection) -> Finding:
+def _transfer(connection: Connection) -> StepResult:
     data = os.urandom(TRANSFER_BYTES)
     with connection.stream(TRANSFER, in_all=120) as stream:
         stream.send(data)
@@ -99,7 +99,7 @@ def _transfer(connection: Connection) -> Finding:
     )
 
 
-def _scheduler(chore: Chore, connection: Connection) -> Finding:
+def _scheduler(chore: Chore, connection: Connection) -> StepResult:
     account = chore.account
     cluster = account.cluster
     try:
@@ -119,10 +119,10 @@ def _scheduler(chore: Chore, connection: Connection) -> Finding:
             printable(str(error)),
         )
     detail = f"{scheduler.label}: {_sized(cluster.inventory)}."
-    return Finding("warning", detail, notes) if notes else passed(detail)
+    return StepResult("warning", detail, notes) if notes else passed(detail)
 
 
-def _detect(chore: Chore, connection: Connection) -> Finding:
+def _detect(chore: Chore, connection: Connection) -> StepResult:
     cluster = chore.account.cluster
     if not chore.user.is_site_admin:
         return failed("The scheduler is not known yet.", "A site admin must run this test first.")
@@ -147,7 +147,7 @@ def _detect(chore: Chore, connection: Connection) -> Finding:
     cluster.refresh_from_db()
     text = f"Detected {found.scheduler} {found.version}".strip()
     audit.record(chore.user, "cluster.detect", f"{text} on {cluster}.")
-    return Finding("succeeded", fix=notes)
+    return StepResult("succeeded", fix=notes)
 
 
 def _sized(found: Inventory) -> str:
@@ -155,7 +155,7 @@ def _sized(found: Inventory) -> str:
     return ", ".join(f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count)
 
 
-def _run_folder(account: Account, connection: Connection) -> Finding:
+def _run_folder(account: Account, connection: Connection) -> StepResult:
     root = account.expand(account.cluster.run_root)
     reply = connection.run(RUN_FOLDER.format(root=shlex.quote(root)))
     elsewhere = "a site admin can move the run folder, to scratch for example, in the settings."
@@ -166,11 +166,11 @@ def _run_folder(account: Account, connection: Connection) -> Finding:
     room = int(kilobytes) * 1024 if kilobytes.isdecimal() else None
     detail = f"{root} can be written" + (f", with {filesizeformat(room)} free." if room else ".")
     if room is not None and room < LEAST_ROOM:
-        return Finding(
+        return StepResult(
             "warning", detail, f"Checkpoints may fill it. Free some space, or {elsewhere}"
         )
     if f"{root}/".startswith(LOCAL_FOLDERS) and len(account.cluster.inventory.nodes) > 1:
-        return Finding("warning", detail, f"Nodes seldom share this folder. If not, {elsewhere}")
+        return StepResult("warning", detail, f"Nodes seldom share this folder. If not, {elsewhere}")
     return passed(detail)
 
 
@@ -179,10 +179,12 @@ def _environment_of(chore: Chore) -> Environment | None:
     return usable.filter(pk=chore.request.get("environment")).first() or usable.first()
 
 
-def _environment(chore: Chore, connection: Connection, environment: Environment | None) -> Finding:
+def _environment(
+    chore: Chore, connection: Connection, environment: Environment | None
+) -> StepResult:
     if environment:
-        return checking.check(chore, connection, environment.latest)
-    return Finding(
+        return environment_checks.check(chore, connection, environment.latest)
+    return StepResult(
         "warning",
         "There is no environment yet, so jobs get the nodes' plain python3.",
         "Add one that has TensorFlow, under Environments.",

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from jobs import access, audit, dispatch
-from jobs.clusters import accounts
+from jobs import access, audit
+from jobs.clusters import accounts, lab_access
 from jobs.errors import invalid
-from jobs.labs import founding
 from jobs.models import Account, Cluster, Condition, Lab, User
+from jobs.runtime import dispatch
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.transport import keys
 
 ROUTE = {"host", "port", "jump_host", "jump_port"}
@@ -158,7 +159,7 @@ def _let_back_in(cluster: Cluster) -> None:
 def _set_labs(cluster: Cluster, labs: Iterable[Lab], by: User) -> None:
     for lab in set(cluster.labs.all()) ^ set(labs):
         names = set(lab.clusters.values_list("name", flat=True)) ^ {cluster.name}
-        founding.set_clusters(lab, names, by)
+        lab_access.set_clusters(lab, names, by)
 
 
 def _share(cluster: Cluster, login: str, by: User) -> None:
@@ -181,7 +182,7 @@ def _require_idle(cluster: Cluster) -> None:
 
 def _hang_up(connected: Iterable[Account]) -> None:
     for account in connected:
-        dispatch.send("hang_up", account.pk, account=account)
+        dispatch.send(CeleryTask.DISCONNECT, account.pk, account=account)
 
 
 def _described(name: str, value: Any) -> str:

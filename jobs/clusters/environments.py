@@ -5,7 +5,7 @@ import re
 from django.db import transaction
 
 from jobs import access, audit
-from jobs.clusters.typed import tidy_setup
+from jobs.clusters.input_parsing import tidy_setup
 from jobs.errors import Forbidden, invalid
 from jobs.models import Chore, Cluster, Environment, EnvironmentVersion, User
 from jobs.models.environments import RECIPE

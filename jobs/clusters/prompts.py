@@ -1,6 +1,6 @@
 """Connect: a login's own prompts go to the browser, and the answers come back.
 
-An answer is encrypted in the web process and sent as a wake-up, which nothing stores. It is
+An answer is encrypted in the web process and sent by pub/sub, which stores nothing. It is
 never in the database, a log or a Celery message.
 """
 
@@ -10,9 +10,9 @@ import secrets
 import shlex
 from collections.abc import Iterator, Sequence
 
-from jobs import wakeups
-from jobs.clusters.progress import Finding, Stopped, passed, report, write
+from jobs.clusters.operation_steps import StepResult, Stopped, passed, report, write
 from jobs.models import Chore
+from jobs.runtime import pubsub
 from jobs.schedulers.replies import printable
 from jobs.transport import Connection, SignInNeeded, TransportError, keys
 from jobs.transport.login import log_in
@@ -58,7 +58,7 @@ class Relay:
             "text": text,
             "prompts": [{"label": printable(label), "echo": echo} for label, echo in prompts],
         }
-        with wakeups.listening(lambda _, message: sealed.put(message), _topic(question["id"])):
+        with pubsub.listening(lambda _, message: sealed.put(message), _topic(question["id"])):
             report(self.chore, question=question)
             try:
                 message = sealed.get(timeout=ANSWER_SECONDS)
@@ -74,16 +74,16 @@ def answer(chore: Chore, question_id: str, answers: Sequence[str]) -> None:
     if question.get("id") == question_id and len(answers) == len(question["prompts"]):
         plain = json.dumps([text[:LONGEST_ANSWER] for text in answers]).encode()
         Chore.objects.filter(pk=chore.pk, question__id=question_id).update(question={})
-        wakeups.publish(_topic(question_id), keys.cipher().encrypt(plain).decode())
+        pubsub.publish(_topic(question_id), keys.cipher().encrypt(plain).decode())
 
 
 def abandon(chore: Chore) -> None:
     """Wake the worker of a chore that has been stopped."""
     if chore.question:
-        wakeups.publish(_topic(chore.question["id"]))
+        pubsub.publish(_topic(chore.question["id"]))
 
 
-def connect_steps(chore: Chore, connection: Connection) -> Iterator[Finding]:
+def connect_steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
     account = chore.account
     if not chore.request["install_key"]:
         yield passed(KEPT_OPEN)
@@ -93,12 +93,14 @@ def connect_steps(chore: Chore, connection: Connection) -> Iterator[Finding]:
     if reply.exit_code == 3:
         yield passed(f"The key was already installed. {KEPT_OPEN}")
     elif reply.exit_code:
-        yield Finding("warning", "The key cannot be installed.", KEPT_OPEN, printable(reply.stderr))
+        yield StepResult(
+            "warning", "The key cannot be installed.", KEPT_OPEN, printable(reply.stderr)
+        )
     else:
         yield _try_key_alone(chore)
 
 
-def _try_key_alone(chore: Chore) -> Finding:
+def _try_key_alone(chore: Chore) -> StepResult:
     try:
         log_in(chore.account).close()
     except TransportError:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Count
 
-from jobs.lifecycle.schedule import IDLE_POLLS_APART
+from jobs.lifecycle.poll_schedule import IDLE_POLLS_APART
 from jobs.models import Account, Attempt, Cluster, Condition
 
 

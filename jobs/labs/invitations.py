@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from jobs import audit
 from jobs.clusters import accounts
-from jobs.clusters.typed import read_login
+from jobs.clusters.input_parsing import read_login
 from jobs.errors import NotFound
 from jobs.hashing import digest_of
 from jobs.models import Invitation, Lab, User

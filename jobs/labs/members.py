@@ -6,12 +6,13 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import BaseModel, ConfigDict
 
-from jobs import access, audit, lifecycle, wakeups
+from jobs import access, audit, submission
 from jobs.errors import invalid
-from jobs.labs import folders
+from jobs.labs import deletion_requests
 from jobs.models import FINAL, Lab, Membership, QuotaRequest, State, User
 from jobs.planning.spec import Word
 from jobs.quotas import lock
+from jobs.runtime import pubsub
 
 
 class LeaversJobs(StrEnum):
@@ -98,8 +99,8 @@ def remove(membership: Membership, jobs: LeaversJobs, by: User, delete_files: bo
     audit.record(by, "member.remove", text, lab)
     if delete_files:
         over = Q(state__in=FINAL) | Q(current__cancel_asked_at__isnull=False)
-        folders.clear(lab, folders.kept(lab).filter(over, owner=user), by)
-    wakeups.publish_on_commit(wakeups.ACCESS, str(user.pk))
+        deletion_requests.clear(lab, deletion_requests.kept(lab).filter(over, owner=user), by)
+    pubsub.publish_on_commit(pubsub.ACCESS, str(user.pk))
 
 
 def _step_down(membership: Membership, by: User) -> None:
@@ -122,5 +123,5 @@ def _deal_with_jobs(lab: Lab, user: User, choice: LeaversJobs, by: User) -> tupl
         LeaversJobs.KEEP: [],
     }[choice]
     for job in doomed:
-        lifecycle.cancel(job, by, f"{user} was removed from {lab}")
+        submission.cancel(job, by, f"{user} was removed from {lab}")
     return len(doomed), total - len(doomed)

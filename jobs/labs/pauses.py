@@ -9,7 +9,7 @@ from jobs.errors import invalid
 from jobs.models import Cluster, ClusterPause, Lab, User
 from jobs.quotas import lock
 from jobs.quotas.limits import cluster_named
-from jobs.quotas.wording import sentence
+from jobs.quotas.messages import sentence
 
 
 @transaction.atomic

@@ -5,9 +5,10 @@ from contextlib import suppress
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from jobs.lifecycle import schedule, states
-from jobs.lifecycle.lanes import lane
+from jobs.lifecycle import poll_schedule, states
+from jobs.lifecycle.account_locks import account_lock
 from jobs.models import Account, Attempt
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.transport import TransportError, connect
 
 
@@ -16,7 +17,7 @@ def due() -> QuerySet[Attempt]:
     return asked.filter(cancel_sent_at=None).exclude(scheduler_id="")
 
 
-@lane("cancel")
+@account_lock(CeleryTask.CANCEL)
 def cancel_due(account: Account) -> None:
     while attempts := list(due().filter(job__account=account)[:200]):
         connection, now = connect(account), timezone.now()
@@ -24,7 +25,7 @@ def cancel_due(account: Account) -> None:
         Attempt.objects.filter(pk__in=[each.pk for each in attempts]).update(cancel_sent_at=now)
         ids = [attempt.scheduler_id for attempt in attempts]
         connection.run(account.cluster.scheduler.cancel_command(ids))
-        schedule.poll_soon(account, since=timezone.now())
+        poll_schedule.poll_soon(account, since=timezone.now())
 
 
 def release(attempt_id: int) -> None:
@@ -37,4 +38,4 @@ def release(attempt_id: int) -> None:
             reply = connect(account).run(command)
             if reply.exit_code:
                 states.note(attempt.job, f"The scheduler said: {reply.stderr.strip()[:500]}")
-            schedule.poll_soon(account, since=timezone.now())
+            poll_schedule.poll_soon(account, since=timezone.now())

@@ -15,16 +15,17 @@ from django.db import InterfaceError, OperationalError
 from django.db import connection as database_connection
 from pydantic import BaseModel, Field, ValidationError
 
-from jobs import database, locks, wakeups
-from jobs.lifecycle import lanes
-from jobs.lifecycle.readings import Reading, wants_a_full_reading
+from jobs.lifecycle import account_locks
+from jobs.lifecycle.run_folder_sync import RunFolderSync, wants_a_full_sync
 from jobs.models import Attempt
 from jobs.remote import follower
+from jobs.runtime import database, locks, pubsub
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.transport import Stream, TransportError, Unreachable, connect
 
 SILENT_SECONDS = 20
 IDLE_SECONDS = 120
-# How often the database is read, whatever the wake-ups say.
+# How often the database is read, whatever pub/sub says.
 REVIEW_SECONDS, REVIEW_SECONDS_AT_AN_ENDING = 5, 1
 REST_SECONDS = 1
 # An account's heartbeats are stored together, this often.
@@ -47,7 +48,7 @@ class Frame(BaseModel):
 
 def follow(account_id: int) -> None:
     """Return at once. A Celery task that lasted as long as a job would be delivered again."""
-    name = f"follow-{account_id}"
+    name = account_locks.lock_name(CeleryTask.FOLLOW, account_id)
     threading.Thread(target=_follow, args=[account_id, name], name=name, daemon=True).start()
 
 
@@ -56,9 +57,9 @@ def _follow(account_id: int, name: str) -> None:
         if not free:
             return
         try:
-            if account := lanes.load(account_id):
+            if account := account_locks.load(account_id):
                 with connect(account).program(follower, SILENT_SECONDS) as stream:
-                    Session(account_id, stream).run()
+                    FollowerSession(account_id, stream).run()
         except TransportError as error:
             logger.info("The follower of account %s stopped: %s", account_id, error)
         except (OSError, OperationalError, InterfaceError) as error:
@@ -70,22 +71,22 @@ def _follow(account_id: int, name: str) -> None:
         time.sleep(REST_SECONDS)  # with the lock held, so that a broken one cannot spin
 
 
-class Session:
+class FollowerSession:
     def __init__(self, account_id: int, stream: Stream) -> None:
         self._account_id = account_id
         self._stream = stream
-        self._readings: dict[int, Reading] = {}
-        # Wake-ups' messages, the sizes of floods that have been stored, and None at the end.
+        self._syncs: dict[int, RunFolderSync] = {}
+        # Pub/sub messages, the sizes of floods that have been stored, and None at the end.
         self._inbox: queue.SimpleQueue[str | int | None] = queue.SimpleQueue()
         self._watched_until: dict[int, float] = {}
         self._busy_at = time.monotonic()
         self._heartbeats_due = 0.0
 
     def run(self) -> None:
-        steering = threading.Thread(target=self._steer, name="steering", daemon=True)
-        topic = wakeups.account_topic(self._account_id)
-        with wakeups.listening(lambda _, message: self._inbox.put(message), topic):
-            steering.start()
+        sender = threading.Thread(target=self._send_requests, name="requests", daemon=True)
+        topic = pubsub.account_topic(self._account_id)
+        with pubsub.listening(lambda _, message: self._inbox.put(message), topic):
+            sender.start()
             try:
                 while line := self._stream.read_line():
                     self._take(line)
@@ -98,23 +99,23 @@ class Session:
         except ValidationError:
             raise Unreachable("The follower's reply made no sense.") from None
         data = self._stream.read_exactly(frame.size)
-        if reading := self._readings.get(frame.key):
+        if sync := self._syncs.get(frame.key):
             if frame.log:
-                reading.add_to_log(frame.log, frame.offset, data)
+                sync.add_to_log(frame.log, frame.offset, data)
             elif frame.record:
-                reading.add_record(frame.record, data)
+                sync.add_record(frame.record, data)
             elif frame.done:
-                with lanes.isolated(reading.attempt):
-                    reading.conclude(frame.tag and min(frame.tag, time.time()), frame.missing)
+                with account_locks.isolated(sync.attempt):
+                    sync.conclude(frame.tag and min(frame.tag, time.time()), frame.missing)
                 database.release()
         if frame.flood:
             self._inbox.put(frame.size)
         if not (frame.log or frame.record) and time.monotonic() >= self._heartbeats_due:
             self._heartbeats_due = time.monotonic() + HEARTBEATS_SECONDS
-            Reading.store_heartbeats(self._readings.copy().values())
+            RunFolderSync.store_heartbeats(self._syncs.copy().values())
             database.release()
 
-    def _steer(self) -> None:
+    def _send_requests(self) -> None:
         review_at = 0.0
         try:
             while time.monotonic() - self._busy_at < IDLE_SECONDS:
@@ -122,7 +123,7 @@ class Session:
                 if None in news:
                     return
                 self._hear(news)
-                if wakeups.CHANGED in news or time.monotonic() >= review_at:
+                if pubsub.CHANGED in news or time.monotonic() >= review_at:
                     review_at = time.monotonic() + self._review()
                 self._set_paces()
         except Exception as error:
@@ -144,29 +145,29 @@ class Session:
             self._send({"got": stored})
         for item in news:
             if isinstance(item, str) and item.isdecimal():
-                self._watched_until[int(item)] = time.monotonic() + wakeups.WATCH_LASTS_SECONDS
+                self._watched_until[int(item)] = time.monotonic() + pubsub.WATCH_LASTS_SECONDS
 
     def _review(self) -> float:
         """Bring the follower's list up to date. Returns the seconds until the next review."""
         followed = Attempt.objects.followed().filter(job__account=self._account_id)
         facts = ("left_at", "records__verdict__time", "started", "phase")
         rows = {pk: rest for pk, *rest in followed.values_list("pk", *facts)}
-        unread = rows.keys() - self._readings.keys()
+        unread = rows.keys() - self._syncs.keys()
         fresh = list(followed.filter(pk__in=unread).select_related("job")) if unread else []
         database.release()
-        for pk in self._readings.keys() - rows.keys():
-            del self._readings[pk]
+        for pk in self._syncs.keys() - rows.keys():
+            del self._syncs[pk]
             self._send({"drop": pk})
         for attempt in fresh:
-            self._readings[attempt.pk] = reading = Reading(attempt)
-            self._send(reading.request)
+            self._syncs[attempt.pk] = sync = RunFolderSync(attempt)
+            self._send(sync.request)
             # Its viewers came before there was a follower to hear of them.
             self._watched_until.setdefault(
-                attempt.job_id, time.monotonic() + wakeups.WATCH_LASTS_SECONDS
+                attempt.job_id, time.monotonic() + pubsub.WATCH_LASTS_SECONDS
             )
-        ending = [pk for pk in self._readings if wants_a_full_reading(*rows[pk])]
+        ending = [pk for pk in self._syncs if wants_a_full_sync(*rows[pk])]
         for pk in ending:
-            self._send({"pace": pk, "fast": self._readings[pk].watched, "tag": time.time()})
+            self._send({"pace": pk, "fast": self._syncs[pk].watched, "tag": time.time()})
         if rows:
             self._busy_at = time.monotonic()
         return REVIEW_SECONDS_AT_AN_ENDING if ending else REVIEW_SECONDS
@@ -174,9 +175,9 @@ class Session:
     def _set_paces(self) -> None:
         now = time.monotonic()
         self._watched_until = {job: end for job, end in self._watched_until.items() if end > now}
-        for pk, reading in self._readings.items():
-            if reading.watched != (watched := reading.attempt.job_id in self._watched_until):
-                reading.watched = watched
+        for pk, sync in self._syncs.items():
+            if sync.watched != (watched := sync.attempt.job_id in self._watched_until):
+                sync.watched = watched
                 self._send({"pace": pk, "fast": watched, "tag": None})
 
     def _send(self, request: dict[str, object]) -> None:

@@ -1,16 +1,17 @@
-"""Closing the books on a job whose cluster may never be heard from again."""
+"""Ending and charging a job whose cluster may never be heard from again."""
 
 from django.utils import timezone
 
 from jobs.lifecycle import evidence, states
 from jobs.models import Attempt, Job, State, User
+from jobs.models.rows import update
 
 
 def give_up(job: Job, by: User, reason: str) -> None:
     """Call it with the job locked. The cluster is not told, since it cannot be."""
     if job.state == State.SUBMITTING:
         asked = {"cancel_asked_at": timezone.now(), "cancelled_by": by, "cancel_reason": reason}
-        states.update(job.attempt, **asked)
+        update(job.attempt, **asked)
         states.move(job, State.CANCELLED, by=by)
     elif job.state in (State.QUEUED, State.RUNNING):
         diagnosis: dict[str, object] = {
@@ -27,7 +28,7 @@ def give_up(job: Job, by: User, reason: str) -> None:
 
 def _settle_by_what_was_seen(attempt: Attempt) -> None:
     left_at = attempt.left_at or timezone.now()
-    states.update(attempt, left_at=left_at, is_followed=False, logs_complete=True)
+    update(attempt, left_at=left_at, is_followed=False, logs_complete=True)
     ran_from, ran_until = evidence.time_on_nodes(attempt) or (None, None)
-    states.update(attempt, ran_from=ran_from, ran_until=ran_until)
+    update(attempt, ran_from=ran_from, ran_until=ran_until)
     states.settle(attempt)

@@ -4,8 +4,8 @@ import logging
 
 from django.utils import timezone
 
-from jobs.lifecycle import states
 from jobs.models import Cluster
+from jobs.models.rows import update
 from jobs.schedulers.base import SchedulerUnavailable
 from jobs.transport import Connection, Unreachable
 
@@ -20,9 +20,7 @@ def refresh(connection: Connection, cluster: Cluster) -> None:
     found = scheduler.parse_inventory(connection.run(scheduler.inventory_command()))
     if len(found.model_dump_json()) > MOST_BYTES:
         raise SchedulerUnavailable("The list of nodes is too long to keep.")
-    states.update(
-        cluster, inventory_data=found.model_dump(mode="json"), inventory_at=timezone.now()
-    )
+    update(cluster, inventory_data=found.model_dump(mode="json"), inventory_at=timezone.now())
 
 
 def refresh_if_due(connection: Connection, cluster: Cluster) -> None:

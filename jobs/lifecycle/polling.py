@@ -9,11 +9,13 @@ from typing import Any
 
 from django.utils import timezone
 
-from jobs import wakeups
-from jobs.lifecycle import inventory, schedule, sightings, states
-from jobs.lifecycle.lanes import isolated, lane
-from jobs.lifecycle.sightings import WAITING, Sighting
+from jobs.lifecycle import inventory, poll_results, poll_schedule, states
+from jobs.lifecycle.account_locks import account_lock, isolated
+from jobs.lifecycle.poll_results import WAITING, PollResult
 from jobs.models import Account, Attempt, Job
+from jobs.models.rows import update
+from jobs.runtime import pubsub
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.schedulers.base import Phase, SchedulerUnavailable, Status
 from jobs.transport import Connection, Unreachable, connect
 
@@ -23,13 +25,13 @@ CLEAN_UP = timedelta(seconds=15)
 MOST_OUTSIDE_JOBS = 500
 
 
-@lane("poll")
+@account_lock(CeleryTask.POLL)
 def poll(account: Account) -> None:
     if account.poll_due > timezone.now():
         return
     connection = connect(account)
     _set_clock(connection, account)
-    schedule.begin_poll(account, idle=not _open_attempts(account))
+    poll_schedule.begin_poll(account, idle=not _open_attempts(account))
     inventory.refresh_if_due(connection, account.cluster)
     attempts, asked_at = _open_attempts(account), timezone.now()
     try:
@@ -37,9 +39,9 @@ def poll(account: Account) -> None:
     except (SchedulerUnavailable, Unreachable) as error:
         _report(account, str(error)[:2000] or "No answer.")
         return
-    seen = _sightings(connection, account, attempts, listing, asked_at)
+    seen = _results(connection, account, attempts, listing, asked_at)
     _apply(seen, asked_at)
-    states.update(account, polled_at=asked_at, outside_jobs=_outside_jobs(account, listing))
+    update(account, polled_at=asked_at, outside_jobs=_outside_jobs(account, listing))
     _report(account, "")
     if unwanted := sorted(set(_unwanted(seen, listing))):
         connection.run(account.cluster.scheduler.cancel_command(unwanted))
@@ -62,7 +64,7 @@ def _set_clock(connection: Connection, account: Account) -> None:
         offset = float(said.rstrip(b".N\n")) - (sent + heard) / 2  # BSD's date has no %N
         # Within the round trip it is only noise, which would shift every time that is stored.
         if max(heard - sent, 0.25) < abs(offset - account.clock_offset) and abs(offset) < 10**9:
-            states.update(account, clock_offset=offset)
+            update(account, clock_offset=offset)
 
 
 def _listing(connection: Connection, account: Account) -> dict[str, Status]:
@@ -70,17 +72,17 @@ def _listing(connection: Connection, account: Account) -> dict[str, Status]:
     return scheduler.parse_status(connection.run(scheduler.status_command(account.login)))
 
 
-def _sightings(
+def _results(
     connection: Connection,
     account: Account,
     attempts: list[Attempt],
     listing: dict[str, Status],
     asked_at: datetime,
-) -> list[Sighting]:
+) -> list[PollResult]:
     by_name: dict[str, list[Status]] = {}
     for status in listing.values():
         by_name.setdefault(status.name, []).append(status)
-    seen = [Sighting(each, asked_at, _listed(each, listing, by_name)) for each in attempts]
+    seen = [PollResult(each, asked_at, _listed(each, listing, by_name)) for each in attempts]
     return _with_reasons(connection, account, _with_history(connection, account, seen))
 
 
@@ -97,22 +99,24 @@ def _listed(
     return min(namesakes, key=lambda status: status.phase != Phase.RUNNING, default=None)
 
 
-def _with_history(connection: Connection, account: Account, seen: list[Sighting]) -> list[Sighting]:
-    def is_wanted(sighting: Sighting) -> bool:
-        attempt = sighting.attempt
-        gone = not sighting.listed and not attempt.scheduler_ended
+def _with_history(
+    connection: Connection, account: Account, seen: list[PollResult]
+) -> list[PollResult]:
+    def is_wanted(result: PollResult) -> bool:
+        attempt = result.attempt
+        gone = not result.listed and not attempt.scheduler_ended
         return bool(attempt.scheduler_id) and (gone or attempt.outcome == states.REQUEUED)
 
-    def with_runs(sighting: Sighting) -> Sighting:
-        attempt = sighting.attempt
+    def with_runs(result: PollResult) -> PollResult:
+        attempt = result.attempt
         if history is None:
-            return replace(sighting, runs=None)
+            return replace(result, runs=None)
         runs = history.get(attempt.scheduler_id, [])
-        return replace(sighting, runs=[run for run in runs if run.name in (attempt.token, "")])
+        return replace(result, runs=[run for run in runs if run.name in (attempt.token, "")])
 
-    ids = sorted({sighting.attempt.scheduler_id for sighting in seen if is_wanted(sighting)})
+    ids = sorted({result.attempt.scheduler_id for result in seen if is_wanted(result)})
     history = _history(connection, account, ids)
-    return [with_runs(sighting) if is_wanted(sighting) else sighting for sighting in seen]
+    return [with_runs(result) if is_wanted(result) else result for result in seen]
 
 
 def _history(
@@ -127,7 +131,9 @@ def _history(
         return None
 
 
-def _with_reasons(connection: Connection, account: Account, seen: list[Sighting]) -> list[Sighting]:
+def _with_reasons(
+    connection: Connection, account: Account, seen: list[PollResult]
+) -> list[PollResult]:
     scheduler = account.cluster.scheduler
     waiting = [each.listed for each in seen if each.listed and each.listed.phase in WAITING]
     if not waiting or not (command := scheduler.reasons_command(waiting)):
@@ -144,29 +150,29 @@ def _with_reasons(connection: Connection, account: Account, seen: list[Sighting]
     ]
 
 
-def _apply(seen: list[Sighting], asked_at: datetime) -> None:
+def _apply(seen: list[PollResult], asked_at: datetime) -> None:
     still_running = []
-    for sighting in seen:
-        if not sightings.is_routine(sighting):
-            with isolated(sighting.attempt):
-                sightings.apply(sighting)
-        elif sighting.attempt.phase == Phase.RUNNING:
-            still_running.append(sighting.attempt.pk)
+    for result in seen:
+        if not poll_results.is_routine(result):
+            with isolated(result.attempt):
+                poll_results.apply(result)
+        elif result.attempt.phase == Phase.RUNNING:
+            still_running.append(result.attempt.pk)
     if still_running:
         Attempt.objects.filter(pk__in=still_running, ended=None).update(seen_running_at=asked_at)
 
 
-def _unwanted(seen: list[Sighting], listing: dict[str, Status]) -> Iterator[str]:
+def _unwanted(seen: list[PollResult], listing: dict[str, Status]) -> Iterator[str]:
     """Jobs that a cancel missed, that outstay their verdict, or that are a second copy."""
     kept = {}
-    for sighting in seen:
-        attempt = sighting.attempt
-        if sighting.listed and attempt.outcome != states.REQUEUED:
-            outstays = attempt.ended and sighting.asked_at - attempt.ended > CLEAN_UP
+    for result in seen:
+        attempt = result.attempt
+        if result.listed and attempt.outcome != states.REQUEUED:
+            outstays = attempt.ended and result.asked_at - attempt.ended > CLEAN_UP
             missed = (
-                attempt.cancel_sent_at and sighting.asked_at - attempt.cancel_sent_at > CLEAN_UP / 5
+                attempt.cancel_sent_at and result.asked_at - attempt.cancel_sent_at > CLEAN_UP / 5
             )
-            kept[attempt.token] = None if outstays or missed else sighting.listed
+            kept[attempt.token] = None if outstays or missed else result.listed
     for status in listing.values():
         if status.name in kept and status.phase in STOPPABLE:
             keep = kept[status.name]
@@ -195,7 +201,7 @@ def _outside_jobs(account: Account, listing: dict[str, Status]) -> list[dict[str
 
 def _report(account: Account, problem: str) -> None:
     changed = bool(problem) != bool(account.poll_problem)
-    states.update(account, poll_problem=problem)
+    update(account, poll_problem=problem)
     if changed:
         for job_id in Job.objects.active().filter(account=account).values_list("pk", flat=True):
-            wakeups.publish(wakeups.job_topic(job_id))
+            pubsub.publish(pubsub.job_topic(job_id))

@@ -9,7 +9,7 @@ from pathlib import Path
 from jobs.models import Attempt
 from jobs.remote import stage as remote
 from jobs.schedulers.base import Batch
-from jobs.transport import Connection, ErrandFailed
+from jobs.transport import Connection, RemoteCallFailed
 
 
 def batch_of(attempt: Attempt) -> Batch:
@@ -18,7 +18,7 @@ def batch_of(attempt: Attempt) -> Batch:
 
 
 def stage(connection: Connection, attempt: Attempt) -> None:
-    """Raise ErrandFailed, with the path and the cause, if the folder cannot be made."""
+    """Raise RemoteCallFailed, with the path and the cause, if the folder cannot be made."""
     job, version = attempt.job, attempt.job.script_version
     here = f"attempts/{attempt.number}"
     request = {
@@ -32,7 +32,7 @@ def stage(connection: Connection, attempt: Attempt) -> None:
         "data_name": job.spec.data_name,
     }
     archive = () if version.cluster_path else _pieces(version.archive)
-    connection.errand(remote, request, archive, seconds=300)
+    connection.remote_call(remote, request, archive, seconds=300)
 
 
 def _files(attempt: Attempt) -> dict[str, str]:
@@ -60,7 +60,9 @@ def _sha256(path: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except FileNotFoundError:
-        raise ErrandFailed("The portal has lost its copy of the code. Upload it again.") from None
+        raise RemoteCallFailed(
+            "The portal has lost its copy of the code. Upload it again."
+        ) from None
 
 
 def _pieces(path: Path) -> Iterator[bytes]:

@@ -1,15 +1,15 @@
 """The one function that changes a job's state, and the rows that change with it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Model
 from django.utils import timezone
 
-from jobs import dispatch, notices, quotas, wakeups
+from jobs import notices, quotas
 from jobs.models import FINAL, Attempt, Job, State, User
+from jobs.models.rows import update
+from jobs.runtime import dispatch, pubsub
+from jobs.runtime.celery_tasks import CeleryTask
 
 REQUEUED = "requeued"
 MOVES: dict[str, set[State]] = {
@@ -24,22 +24,6 @@ INHERITED = (
     *("token", "batch_script", "is_open", "is_followed", "submit_tries", "submitted_at"),
     *("scheduler_id", "cancel_asked_at", "cancel_sent_at", "cancelled_by_id", "cancel_reason"),
 )
-
-
-@contextmanager
-def locked(job_id: int) -> Iterator[Job]:
-    """A fresh copy of the job, in a transaction that keeps other writers from it."""
-    with transaction.atomic():
-        # Apart from the joins, which PostgreSQL would not read again after waiting for the lock.
-        if transaction.get_connection().features.has_select_for_update:
-            list(Job.objects.select_for_update(no_key=True).filter(pk=job_id).values("pk"))
-        yield Job.objects.for_display().get(pk=job_id)
-
-
-@contextmanager
-def locked_attempt(attempt: Attempt) -> Iterator[Attempt]:
-    with locked(attempt.job_id) as job:
-        yield job.attempt if job.current_id == attempt.pk else job.attempts.get(pk=attempt.pk)
 
 
 @transaction.atomic
@@ -72,7 +56,7 @@ def move(
         update(job, waiting_for="")
         update(attempt, is_open=True)
         quotas.reserve(attempt)
-        dispatch.send("submit", job.account_id, account=job.account)
+        dispatch.send(CeleryTask.SUBMIT, job.account_id, account=job.account)
     elif to == State.RUNNING:
         update(job, started=job.started or now)
         update(attempt, started=attempt.started or now)
@@ -95,7 +79,7 @@ def begin(job: Job) -> None:
 def note(job: Job, message: str, by: User | None = None, state: str = "") -> None:
     """Add a line to the job's history, and tell whoever is watching."""
     job.events.create(attempt_number=job.attempt.number, state=state, message=message, by=by)
-    wakeups.publish_on_commit(wakeups.job_topic(job.pk))
+    pubsub.publish_on_commit(pubsub.job_topic(job.pk))
 
 
 def settle(attempt: Attempt) -> None:
@@ -107,23 +91,14 @@ def settle(attempt: Attempt) -> None:
     attempts = list(job.attempts.all())
     if not job.is_active and not any(each.is_open for each in attempts):
         update(job, gpu_hours=sum(each.gpu_hours for each in attempts))
-    wakeups.publish_on_commit(wakeups.job_topic(job.pk))
+    pubsub.publish_on_commit(pubsub.job_topic(job.pk))
 
 
 def free(attempt: Attempt) -> None:
     """Give its place under the cap to whoever is next."""
     quotas.free(attempt)
     if Job.objects.filter(state=State.WAITING, lab=attempt.job.lab_id).exists():
-        dispatch.send("admit", attempt.job.lab_id)
-
-
-def update(row: Model, **fields: Any) -> bool:
-    """Write the fields that differ, and return whether any did."""
-    changed = {name: value for name, value in fields.items() if getattr(row, name) != value}
-    for name, value in changed.items():
-        setattr(row, name, value)
-    row.save(update_fields=changed)
-    return bool(changed)
+        dispatch.send(CeleryTask.ADMIT, attempt.job.lab_id)
 
 
 def _wind_up(job: Job) -> None:
@@ -136,4 +111,4 @@ def _wind_up(job: Job) -> None:
 def _add_attempt(job: Job, **fields: Any) -> None:
     number = job.current.number + 1 if job.current else 1
     update(job, current=job.attempts.create(number=number, **fields))
-    wakeups.publish_on_commit(wakeups.account_topic(job.account_id))
+    pubsub.publish_on_commit(pubsub.account_topic(job.account_id))

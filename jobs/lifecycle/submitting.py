@@ -6,12 +6,15 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from jobs import audit, dispatch, wakeups
-from jobs.lifecycle import endings, progress, receipts, schedule, staging, states
-from jobs.lifecycle.lanes import isolated, lane
+from jobs import audit
+from jobs.lifecycle import advancing, endings, poll_schedule, staging, states, submission_markers
+from jobs.lifecycle.account_locks import account_lock, isolated
 from jobs.models import Account, Attempt, Reason, State
+from jobs.models.rows import locked_attempt, update
+from jobs.runtime import dispatch, pubsub
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.schedulers.base import Refused, Reply, SchedulerUnavailable
-from jobs.transport import Connection, ErrandFailed, connect
+from jobs.transport import Connection, RemoteCallFailed, connect
 
 MOST_TRIES = 6
 # A controller that thaws may answer one listing before it reads an older submission.
@@ -24,7 +27,7 @@ def due() -> QuerySet[Attempt]:
     )
 
 
-@lane("submit")
+@account_lock(CeleryTask.SUBMIT)
 def submit_due(account: Account) -> None:
     while attempt := due().filter(job__account=account).order_by("submit_due").first():
         connection = connect(account)
@@ -32,7 +35,7 @@ def submit_due(account: Account) -> None:
         # If this fails, or leaves a doubt, the account's other jobs go first.
         waited = timezone.now() - (attempt.submitted_at or timezone.now())
         rest = min(max(waited / 4, timedelta(seconds=2)), timedelta(seconds=30))
-        states.update(attempt, submit_due=timezone.now() + rest)
+        update(attempt, submit_due=timezone.now() + rest)
         with isolated(attempt):
             if not attempt.submit_tries or _came_to_nothing(connection, attempt):
                 _try(connection, attempt)
@@ -43,55 +46,57 @@ def adopt(attempt: Attempt, scheduler_id: str) -> None:
     job = attempt.job
     if attempt.scheduler_id or attempt.ended:
         return
-    states.update(attempt, scheduler_id=scheduler_id, scheduler_reason="", missed_polls=0)
+    update(attempt, scheduler_id=scheduler_id, scheduler_reason="", missed_polls=0)
     states.move(job, State.QUEUED, message=f"{job.cluster} accepted it as job {scheduler_id}.")
     audit.submitted(attempt)
-    schedule.poll_in_turn(job.account)
+    poll_schedule.poll_in_turn(job.account)
     if attempt.cancel_asked_at:
-        dispatch.send("cancel", job.account_id, account=job.account)
-    progress.advance(attempt)
+        dispatch.send(CeleryTask.CANCEL, job.account_id, account=job.account)
+    advancing.advance(attempt)
 
 
 def _try(connection: Connection, attempt: Attempt) -> None:
     job, scheduler = attempt.job, attempt.job.cluster.scheduler
-    states.update(job, run_folder=job.run_folder or job.account.run_folder(job.token))
+    update(job, run_folder=job.run_folder or job.account.run_folder(job.token))
     batch = staging.batch_of(attempt)
-    states.update(attempt, batch_script=scheduler.batch_script(batch))
+    update(attempt, batch_script=scheduler.batch_script(batch))
     try:
         if not attempt.cancel_asked_at:
             staging.stage(connection, attempt)
-    except ErrandFailed as error:
+    except RemoteCallFailed as error:
         _fail(attempt, Reason.STAGING, str(error))
         return
     if not (counted := _count_try(attempt)):
         return
     try:
-        _hear(counted, receipts.submit(connection, counted, scheduler.submit_command(batch)))
+        _hear(
+            counted, submission_markers.submit(connection, counted, scheduler.submit_command(batch))
+        )
     except SchedulerUnavailable as error:
-        with states.locked_attempt(attempt) as attempt:
+        with locked_attempt(attempt) as attempt:
             if not attempt.scheduler_id:
-                states.update(attempt, scheduler_reason=str(error), missed_polls=0)
+                update(attempt, scheduler_reason=str(error), missed_polls=0)
                 states.note(attempt.job, f"The submission is not confirmed yet: {error}")
 
 
 def _count_try(attempt: Attempt) -> Attempt | None:
     """From here on the scheduler may have the job, and a cancel must wait to find out."""
-    with states.locked_attempt(attempt) as attempt:
+    with locked_attempt(attempt) as attempt:
         job = attempt.job
         if attempt.ended or attempt.scheduler_id:
             return None
         if attempt.cancel_asked_at:
             states.move(job, State.CANCELLED, by=attempt.cancelled_by)
             return None
-        states.update(
+        update(
             attempt,
             submit_tries=attempt.submit_tries + 1,
             submitted_at=timezone.now(),
             missed_polls=0,
             is_followed=True,
         )
-        wakeups.publish_on_commit(wakeups.account_topic(job.account_id))
-        dispatch.send("follow", job.account_id, account=job.account)
+        pubsub.publish_on_commit(pubsub.account_topic(job.account_id))
+        dispatch.send(CeleryTask.FOLLOW, job.account_id, account=job.account)
         return attempt
 
 
@@ -104,15 +109,15 @@ def _hear(attempt: Attempt, reply: Reply) -> None:
 
 def _came_to_nothing(connection: Connection, attempt: Attempt) -> bool:
     """Whether the last try surely left no job. Polls look for its token meanwhile."""
-    trace = receipts.look(connection, attempt)
-    if trace.holder:
-        _found(attempt, trace.holder)
+    marker = submission_markers.look(connection, attempt)
+    if marker.holder:
+        _found(attempt, marker.holder)
         return False
-    if trace.reply:
+    if marker.reply:
         with suppress(SchedulerUnavailable):
-            _hear(attempt, trace.reply)
+            _hear(attempt, marker.reply)
             return False
-    if not trace.never_arrived and not _has_not_appeared(attempt, answered=bool(trace.reply)):
+    if not marker.never_arrived and not _has_not_appeared(attempt, answered=bool(marker.reply)):
         return False
     if attempt.submit_tries >= MOST_TRIES and not attempt.cancel_asked_at:
         said = attempt.scheduler_reason or "The connection failed each time."
@@ -123,21 +128,23 @@ def _came_to_nothing(connection: Connection, attempt: Attempt) -> bool:
 
 def _has_not_appeared(attempt: Attempt, answered: bool) -> bool:
     assert attempt.submitted_at
-    if not answered and timezone.now() - attempt.submitted_at < timedelta(seconds=receipts.SECONDS):
-        states.update(attempt, missed_polls=0)  # the command may still be running
+    if not answered and timezone.now() - attempt.submitted_at < timedelta(
+        seconds=submission_markers.SECONDS
+    ):
+        update(attempt, missed_polls=0)  # the command may still be running
         return False
-    schedule.poll_soon(attempt.job.account, since=attempt.submitted_at)
+    poll_schedule.poll_soon(attempt.job.account, since=attempt.submitted_at)
     return attempt.missed_polls >= POLLS_TO_BE_SURE
 
 
 def _found(attempt: Attempt, scheduler_id: str) -> None:
-    with states.locked_attempt(attempt) as attempt:
+    with locked_attempt(attempt) as attempt:
         adopt(attempt, scheduler_id)
 
 
 def _fail(attempt: Attempt, reason: Reason, words: str) -> None:
-    with states.locked_attempt(attempt) as attempt:
+    with locked_attempt(attempt) as attempt:
         if not (attempt.ended or attempt.scheduler_id):
-            states.update(attempt, scheduler_reason=words)
+            update(attempt, scheduler_reason=words)
             audit.submitted(attempt)
-            progress.finish(attempt, endings.Ending(State.FAILED, reason))
+            advancing.finish(attempt, endings.Ending(State.FAILED, reason))

@@ -18,7 +18,7 @@ CHUNK = 4 * BLOCK
 LONGEST_STEP = 16 * BLOCK
 
 
-class Ending(Enum):
+class RowEnd(Enum):
     LINE = "line"
     # The line goes on in the next row.
     CUT = "cut"
@@ -37,7 +37,7 @@ class Row:
     start: int
     end: int
     data: bytes
-    ending: Ending
+    ending: RowEnd
 
     @cached_property
     def spans(self) -> list[terminal.Span]:
@@ -52,9 +52,9 @@ def forwards(copy: Copy, start: int = 0) -> Iterator[Row]:
     """The rows from `start`, which is where a row starts, to the copy's present end."""
     for stretch in (held := copy.held):
         if start < stretch.start:
-            yield Row(start, stretch.start, b"", Ending.GAP)
+            yield Row(start, stretch.start, b"", RowEnd.GAP)
             start = stretch.start
-        last = Ending.OPEN if stretch is held[-1] else Ending.LINE
+        last = RowEnd.OPEN if stretch is held[-1] else RowEnd.LINE
         for row in _cut(copy, start, stretch.end, last):
             yield row
             start = row.end
@@ -101,8 +101,8 @@ def row_start(copy: Copy, offset: int) -> int:
         return stretch.end
     offset = min(offset, stretch.end)
     start = _known_start(copy, stretch, offset)
-    for row in _cut(copy, start, stretch.end, Ending.OPEN):
-        if row.end > offset or row.ending is Ending.OPEN:
+    for row in _cut(copy, start, stretch.end, RowEnd.OPEN):
+        if row.end > offset or row.ending is RowEnd.OPEN:
             break
         start = row.end
     return start
@@ -118,7 +118,7 @@ def _known_start(copy: Copy, stretch: Extent, offset: int) -> int:
     return first + _cut_near(data, BLOCK)[0]
 
 
-def _cut(copy: Copy, start: int, end: int, last: Ending) -> Iterator[Row]:
+def _cut(copy: Copy, start: int, end: int, last: RowEnd) -> Iterator[Row]:
     base, data = start, b""
     while start < end:
         limit = (-(-start // BLOCK) + 1) * BLOCK
@@ -127,7 +127,7 @@ def _cut(copy: Copy, start: int, end: int, last: Ending) -> Iterator[Row]:
             if not data:  # the cap dropped it a moment ago
                 return
         if (newline := data.find(b"\n", start - base, limit - base)) >= 0:
-            stop, ending = newline + 1, Ending.LINE
+            stop, ending = newline + 1, RowEnd.LINE
         elif limit < base + len(data):
             stop, ending = _cut_near(data, limit - base)
         else:
@@ -136,10 +136,10 @@ def _cut(copy: Copy, start: int, end: int, last: Ending) -> Iterator[Row]:
         start = base + stop
 
 
-def _cut_near(data: bytes, limit: int) -> tuple[int, Ending]:
+def _cut_near(data: bytes, limit: int) -> tuple[int, RowEnd]:
     """Cut before a progress bar's last redraw, or else between two characters."""
     redraw = data.rfind(b"\r", limit - BLOCK // 2, limit - BLOCK // 8)
     if redraw >= 0:
-        return redraw, Ending.REDRAWN
+        return redraw, RowEnd.REDRAWN
     between = (stop for stop in range(limit, limit - 4, -1) if data[stop] & 0xC0 != 0x80)
-    return next(between, limit), Ending.CUT
+    return next(between, limit), RowEnd.CUT

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jobs.logs import rows, terminal
-from jobs.logs.rows import Ending, Row
+from jobs.logs.rows import Row, RowEnd
 from jobs.logs.store import Copy, Extent
 
 LONGEST_QUERY = 200
@@ -25,19 +25,19 @@ def _search(copy: Copy, step: Extent, query: str) -> Iterator[Row]:
     data = copy.read(step.start, step.end + OVERLAP)
     # A gap, and the last row, which may yet come to match, must be looked at.
     if len(data) > step.length and not _may_show(data, query):
-        yield Row(step.start, step.end, b"", Ending.PASSED)
+        yield Row(step.start, step.end, b"", RowEnd.PASSED)
         return
     passed = end = step.start
     for row in rows.between(copy, *step):
-        if row.ending is Ending.GAP or _shows(copy, row, query):
+        if row.ending is RowEnd.GAP or _shows(copy, row, query):
             if passed < row.start:
-                yield Row(passed, row.start, b"", Ending.PASSED)
+                yield Row(passed, row.start, b"", RowEnd.PASSED)
             yield row
             passed = row.end
-        if row.ending is not Ending.OPEN:
+        if row.ending is not RowEnd.OPEN:
             end = row.end
     if passed < end:
-        yield Row(passed, end, b"", Ending.PASSED)
+        yield Row(passed, end, b"", RowEnd.PASSED)
 
 
 def _may_show(data: bytes, query: str) -> bool:
@@ -45,7 +45,7 @@ def _may_show(data: bytes, query: str) -> bool:
 
 
 def _shows(copy: Copy, row: Row, query: str) -> bool:
-    if row.ending is Ending.CUT:
+    if row.ending is RowEnd.CUT:
         following = terminal.plain(copy.read(row.end, row.end + OVERLAP).partition(b"\n")[0])
         return query in (row.text + following[: len(query) - 1]).casefold()
     return _may_show(row.data, query) and query in row.text.casefold()

@@ -12,7 +12,7 @@ from operator import attrgetter
 
 from jobs.logs import rows, search
 from jobs.logs.places import Place
-from jobs.logs.rows import Ending, Row
+from jobs.logs.rows import Row, RowEnd
 from jobs.logs.store import AttemptLogs
 from jobs.logs.timeline import Timeline
 
@@ -25,7 +25,7 @@ by_time = attrgetter("order")
 
 
 @dataclass(frozen=True)
-class Line:
+class LogLine:
     log: int
     row: Row
     time: float | None
@@ -34,7 +34,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Window:
-    lines: list[Line]
+    lines: list[LogLine]
     start: Place
     # An unfinished row lies beyond this, so that the next window brings it again as it grows.
     end: Place
@@ -97,7 +97,7 @@ class Reader:
         copy = self._copies[log]
         return search.backwards(copy, end, self.query) if self.query else rows.backwards(copy, end)
 
-    def _lines(self, log: int, found: Iterable[Row]) -> Iterator[Line]:
+    def _lines(self, log: int, found: Iterable[Row]) -> Iterator[LogLine]:
         timeline = self._timeline(log)
         arrival = None
         for row in found:
@@ -105,20 +105,20 @@ class Reader:
             # Nobody times the scheduler's output, which mostly says how a job ended.
             if written is None and arrival is None:
                 arrival = self._copies[log].modified
-            yield Line(log, row, written, written or arrival or 0)
+            yield LogLine(log, row, written, written or arrival or 0)
 
-    def _take(self, lines: Iterable[Line], place: Place, forwards: bool) -> Window:
+    def _take(self, lines: Iterable[LogLine], place: Place, forwards: bool) -> Window:
         budget, reached, taken, exhausted = _Budget(), list(place), [], True
         for line in lines:
             if budget.spent:
                 exhausted = False
                 break
             budget.spend(line.row)
-            if line.row.ending not in (Ending.REDRAWN, Ending.PASSED):
+            if line.row.ending not in (RowEnd.REDRAWN, RowEnd.PASSED):
                 taken.append(line)
             if not forwards:
                 reached[line.log] = line.row.start
-            elif line.row.ending is not Ending.OPEN:
+            elif line.row.ending is not RowEnd.OPEN:
                 reached[line.log] = line.row.end
         if forwards:
             return Window(taken, place, tuple(reached), exhausted)
@@ -142,15 +142,15 @@ class _Budget:
         self._deadline = time.monotonic() + MOST_SEARCH_SECONDS
 
     def spend(self, row: Row) -> None:
-        if row.ending is Ending.REDRAWN:
+        if row.ending is RowEnd.REDRAWN:
             self._redrawn += len(row.data)
         # Every window repeats the unfinished rows, so they must not use it up.
-        elif row.ending not in (Ending.OPEN, Ending.PASSED):
+        elif row.ending not in (RowEnd.OPEN, RowEnd.PASSED):
             self._rows += 1
             self._shown += len(row.data)
         self.spent = (
             self._rows >= MOST_ROWS
             or self._shown >= MOST_SHOWN_BYTES
             or self._redrawn >= MOST_REDRAWN_BYTES
-            or (row.ending is Ending.PASSED and time.monotonic() > self._deadline)
+            or (row.ending is RowEnd.PASSED and time.monotonic() > self._deadline)
         )

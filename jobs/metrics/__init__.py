@@ -1,5 +1,5 @@
 """How training is going: curves, progress and use of the nodes, with no change to the script."""
 
-from jobs.metrics.intake import digest
+from jobs.metrics.ingestion import ingest
 
-__all__ = ["digest"]
+__all__ = ["ingest"]

@@ -2,13 +2,13 @@
 
 from django.conf import settings
 
-from jobs import lifecycle
 from jobs.diagnosis.attempts import case_of
 from jobs.diagnosis.endings import hang
 from jobs.diagnosis.rules.resources import FIX_CUDA
-from jobs.metrics.store import State
+from jobs.metrics.store import MetricsState
 from jobs.metrics.summary import leading_reader
 from jobs.models import Attempt, Job
+from jobs.notices import job_warnings
 from jobs.planning.values import format_minutes
 
 # A pace is trusted once it has been measured for this long, or for this share of the time limit.
@@ -16,7 +16,7 @@ TRUSTED_SECONDS, TRUSTED_SHARE = 120, 0.05
 LATE = 1.05
 
 
-def check(attempt: Attempt, state: State, ended: bool) -> None:
+def check(attempt: Attempt, state: MetricsState, ended: bool) -> None:
     job = attempt.job
     _nan_loss(job, state)
     _gpus_unseen(job, state)
@@ -25,11 +25,11 @@ def check(attempt: Attempt, state: State, ended: bool) -> None:
         _idle_gpus(job, state)
         _quiet(attempt, state)
     elif attempt.verdict and attempt.verdict.get("outcome") == "succeeded":
-        lifecycle.withdraw(job, "walltime")
-        lifecycle.withdraw(job, "quiet")
+        job_warnings.withdraw(job, "walltime")
+        job_warnings.withdraw(job, "quiet")
 
 
-def _nan_loss(job: Job, state: State) -> None:
+def _nan_loss(job: Job, state: MetricsState) -> None:
     for reader in state.readers.values():
         if reader.diverged_in is not None:
             warn_of_nan(job, reader.task, reader.diverged_in)
@@ -37,7 +37,7 @@ def _nan_loss(job: Job, state: State) -> None:
 
 def warn_of_nan(job: Job, place: str, when: str) -> None:
     if "nan" not in job.warnings:
-        lifecycle.warn(
+        job_warnings.warn(
             job,
             "nan",
             f"The loss became NaN or infinite in {place}{f' at {when}' if when else ''}. "
@@ -45,17 +45,17 @@ def warn_of_nan(job: Job, place: str, when: str) -> None:
         )
 
 
-def _gpus_unseen(job: Job, state: State) -> None:
+def _gpus_unseen(job: Job, state: MetricsState) -> None:
     granted = {task.name for task in job.plan.tasks if task.gpus}
     blind = [name for name, log in state.readers.items() if name in granted and log.missed_its_gpus]
     if not blind:
-        lifecycle.withdraw(job, "gpus_unseen")
+        job_warnings.withdraw(job, "gpus_unseen")
     elif "gpus_unseen" not in job.warnings:
         sentence = f"TensorFlow did not see the GPUs granted to {blind[0]}, so it uses the CPU."
-        lifecycle.warn(job, "gpus_unseen", f"{sentence} {FIX_CUDA}")
+        job_warnings.warn(job, "gpus_unseen", f"{sentence} {FIX_CUDA}")
 
 
-def _walltime(attempt: Attempt, state: State) -> None:
+def _walltime(attempt: Attempt, state: MetricsState) -> None:
     job, leader = attempt.job, leading_reader(state)
     began = attempt.records.get("started", {}).get("time")
     if not (leader and began and (finishes_at := leader.pace.finishes_at)):
@@ -63,10 +63,10 @@ def _walltime(attempt: Attempt, state: State) -> None:
     limit, needed = job.walltime_minutes * 60, finishes_at - began
     trusted = leader.pace.measured_seconds >= min(TRUSTED_SECONDS, TRUSTED_SHARE * limit)
     if needed <= limit:
-        lifecycle.withdraw(job, "walltime")
+        job_warnings.withdraw(job, "walltime")
     elif trusted and needed > limit * LATE and "walltime" not in job.warnings:
         advice = "Ask for more time, or save checkpoints so that the job can be resumed."
-        lifecycle.warn(
+        job_warnings.warn(
             job,
             "walltime",
             f"Training will not finish within the walltime: at this pace it needs about "
@@ -75,11 +75,11 @@ def _walltime(attempt: Attempt, state: State) -> None:
         )
 
 
-def _idle_gpus(job: Job, state: State) -> None:
+def _idle_gpus(job: Job, state: MetricsState) -> None:
     idle = state.usage.idle_gpus(_patience())
     if idle and "idle_gpus" not in job.warnings:
         names = ", ".join(list(idle)[:4]) + (" and others" if len(idle) > 4 else "")
-        lifecycle.warn(
+        job_warnings.warn(
             job,
             "idle_gpus",
             f"{sum(idle.values())} of the job's GPUs sat idle for {_rounded(_patience())} "
@@ -89,15 +89,15 @@ def _idle_gpus(job: Job, state: State) -> None:
         )
 
 
-def _quiet(attempt: Attempt, state: State) -> None:
+def _quiet(attempt: Attempt, state: MetricsState) -> None:
     job = attempt.job
     if state.usage.quiet_seconds < _patience() or not state.usage.sampled_at:
-        lifecycle.withdraw(job, "quiet")
+        job_warnings.withdraw(job, "quiet")
     elif "quiet" not in job.warnings:
         found = hang(case_of(attempt))
         cause = f"{found.message} {found.fix}" if found else "It may have hung."
         sentence = f"The job has been silent and idle for {_rounded(_patience())}. {cause}"
-        lifecycle.warn(job, "quiet", sentence, notify=True)
+        job_warnings.warn(job, "quiet", sentence, notify=True)
 
 
 def _patience() -> float:

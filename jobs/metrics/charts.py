@@ -25,7 +25,7 @@ USAGE = {
 }
 
 
-class Look(NamedTuple):
+class LineStyle(NamedTuple):
     # A role's name, or a number in the palette.
     colour: str | int
     # 0 is solid. Lines that share a colour differ in this.
@@ -33,7 +33,7 @@ class Look(NamedTuple):
 
 
 @dataclass
-class Line:
+class ChartLine:
     label: str
     steps: list[float]
     values: list[Value]
@@ -49,7 +49,7 @@ class Chart:
     title: str
     axis: Axis
     from_zero: bool = False
-    lines: list[Line] = field(default_factory=list)
+    lines: list[ChartLine] = field(default_factory=list)
 
 
 def charts_of(job: Job) -> list[Chart]:
@@ -100,15 +100,15 @@ def display_order(series: Series) -> tuple[int, bool]:
     return [*SECTIONS].index(series.source), not LOSS.search(series.name)
 
 
-def look_at(place: int) -> Look:
-    return Look(place % COLOURS, place // COLOURS % DASHES)
+def look_at(place: int) -> LineStyle:
+    return LineStyle(place % COLOURS, place // COLOURS % DASHES)
 
 
 def _draw(chart: Chart, series: Series, points: list[Point]) -> None:
     if series.source == "tensorboard":
         chart.lines.append(_line(series.origin or series.name, points, look_at(len(chart.lines))))
         return
-    look = Look(series.role, sum(line.colour == series.role for line in chart.lines) % DASHES)
+    look = LineStyle(series.role, sum(line.colour == series.role for line in chart.lines) % DASHES)
     if series.source == "usage":
         chart.lines.append(_line(series.origin, points, look, unit=USAGE[series.name][1]))
         return
@@ -121,11 +121,11 @@ def _draw(chart: Chart, series: Series, points: list[Point]) -> None:
 
 
 def _line(
-    label: str, points: list[Point], look: Look, most: int = POINTS_A_LINE, unit: int = 1
-) -> Line:
+    label: str, points: list[Point], look: LineStyle, most: int = POINTS_A_LINE, unit: int = 1
+) -> ChartLine:
     points = thinned(points, most)
     values = [point.value and point.value / unit for point in points]
-    return Line(label, [point.step for point in points], values, *look)
+    return ChartLine(label, [point.step for point in points], values, *look)
 
 
 def _has_a_shape(chart: Chart, job: Job) -> bool:
@@ -133,5 +133,5 @@ def _has_a_shape(chart: Chart, job: Job) -> bool:
     return job.is_active or _is_a_curve(chart.lines)
 
 
-def _is_a_curve(lines: Iterable[Line]) -> bool:
+def _is_a_curve(lines: Iterable[ChartLine]) -> bool:
     return any(len(line.steps) > 1 for line in lines)

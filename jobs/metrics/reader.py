@@ -29,7 +29,7 @@ DIVERGED = re.compile(rb"Invalid loss, terminating training|Model diverged with 
 
 
 @dataclass
-class Reader:
+class MetricsReader:
     task: str
     attempt: int
     offset: int = 0

@@ -19,7 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from jobs.metrics.curves import Curves
 from jobs.metrics.lines import finite
-from jobs.metrics.reader import Reader
+from jobs.metrics.reader import MetricsReader
 from jobs.metrics.series import Point, Series
 from jobs.metrics.usage import Usage
 
@@ -27,7 +27,7 @@ RECORD = struct.Struct("<Hddd")
 
 
 @dataclass
-class State:
+class MetricsState:
     curves: Curves = field(default_factory=Curves)
     points_size: int = 0
     # How far each event file has been read, by its path in the run folder.
@@ -40,7 +40,7 @@ class State:
     # The rest starts afresh with each attempt.
     attempt: int = 0
     seconds_since_the_end: float = 0
-    readers: dict[str, Reader] = field(default_factory=dict)
+    readers: dict[str, MetricsReader] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
 
     def begin(self, attempt: int) -> None:
@@ -49,19 +49,19 @@ class State:
             self.seconds_since_the_end = 0
 
 
-STATE = TypeAdapter(State)
+STATE = TypeAdapter(MetricsState)
 
 
 class Store:
     def __init__(self, job_id: int) -> None:
         self.folder = Path(settings.MUSTER_DATA, "logs", str(job_id), "metrics")
 
-    def state(self) -> State:
+    def state(self) -> MetricsState:
         try:
             return STATE.validate_json((self.folder / "state.json").read_bytes())
         except (FileNotFoundError, ValidationError):
             # Everything here can be read again from the logs and the event files.
-            return State()
+            return MetricsState()
 
     def curves(self) -> list[tuple[Series, list[Point]]]:
         state = self.state()
@@ -71,7 +71,7 @@ class Store:
         return [(series, series.points(settled[series.number])) for series in state.curves.shown]
 
     @contextmanager
-    def changing(self) -> Iterator[State]:
+    def changing(self) -> Iterator[MetricsState]:
         self.folder.mkdir(parents=True, exist_ok=True)
         with open(self.folder / "points", "ab") as points:
             fcntl.flock(points, fcntl.LOCK_EX)

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from jobs import wakeups
 from jobs.metrics.lines import Value
-from jobs.metrics.reader import Reader
+from jobs.metrics.reader import MetricsReader
 from jobs.metrics.series import HIGHER_IS_BETTER, LOSS, Series, higher_is_better
-from jobs.metrics.store import State
+from jobs.metrics.store import MetricsState
 from jobs.models import Job
 from jobs.models import State as JobState
+from jobs.runtime import pubsub
 
 MOST_METRICS = 24
 VALIDATION = ("val", "test", "eval")
@@ -53,14 +53,14 @@ def metric_names(jobs: Iterable[Job]) -> list[str]:
     return sorted(counts, key=lambda name: (_rank(name), -counts[name], len(name), name))
 
 
-def publish(job: Job, state: State) -> None:
+def publish(job: Job, state: MetricsState) -> None:
     if (progress := _progress(state)) != job.progress:
         Job.objects.filter(pk=job.pk).update(progress=progress)
         job.progress, state.published_at = progress, time.time()
-        wakeups.publish_soon(wakeups.job_topic(job.pk), wakeups.PROGRESSED)
+        pubsub.publish_soon(pubsub.job_topic(job.pk), pubsub.PROGRESSED)
 
 
-def _progress(state: State) -> dict[str, Any]:
+def _progress(state: MetricsState) -> dict[str, Any]:
     chosen = comparable(state.curves.shown)
     metrics = {
         name: {"last": series.last and series.last.value, "best": series.best}
@@ -78,7 +78,7 @@ def comparable(everything: Iterable[Series]) -> dict[str, Series]:
     chosen: dict[str, Series] = {}
     for series in everything:
         rival = chosen.get(series.label)
-        if series.source != "usage" and (not rival or _standing(series) > _standing(rival)):
+        if series.source != "usage" and (not rival or _precedence(series) > _precedence(rival)):
             chosen[series.label] = series
     # Keras's TensorBoard callback repeats what Keras prints.
     return {
@@ -88,15 +88,15 @@ def comparable(everything: Iterable[Series]) -> dict[str, Series]:
     }
 
 
-def leading_reader(state: State) -> Reader | None:
+def leading_reader(state: MetricsState) -> MetricsReader | None:
     return next((reader for reader in state.readers.values() if reader.pace.reached), None)
 
 
-def _standing(series: Series) -> tuple[bool, bool, bool]:
+def _precedence(series: Series) -> tuple[bool, bool, bool]:
     return series.count > 1, series.source == "log", series.axis == "epoch"
 
 
-def _position(reader: Reader) -> dict[str, Any]:
+def _position(reader: MetricsReader) -> dict[str, Any]:
     pace = reader.pace
     names = ("epoch", "epochs", "step", "steps", "fraction", "finishes_at", "reached")
     return {name: getattr(pace, name) for name in names}

@@ -1,4 +1,4 @@
-"""Fetches the scalars in running jobs' event files, with one errand for each account."""
+"""Fetches the scalars in running jobs' event files, with one remote call for each account."""
 
 import logging
 import time
@@ -10,19 +10,21 @@ from django.db.models import Min, Q
 from django.utils import timezone
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 
-from jobs import dispatch, locks, transport
+from jobs import transport
 from jobs.metrics import alarms
 from jobs.metrics.lines import TRAINING_LOSS
 from jobs.metrics.series import Point
-from jobs.metrics.store import State, Store
+from jobs.metrics.store import MetricsState, Store
 from jobs.metrics.summary import publish
 from jobs.models import Account, Job
 from jobs.remote import events
+from jobs.runtime import dispatch, locks
+from jobs.runtime.celery_tasks import CeleryTask
 
 # Seconds between two readings of a run folder: with event files, and so far without.
 OFTEN, SELDOM = 10, 30
 RETRY, GIVE_UP = timedelta(minutes=1), timedelta(days=7)
-JOBS_AN_ERRAND, ERRANDS_A_TURN = 100, 4
+JOBS_A_CALL, CALLS_A_TURN = 100, 4
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +49,12 @@ class Answer(BaseModel):
 ANSWERS = TypeAdapter(list[Answer])
 
 
-def ask(job: Job, state: State, ended: bool) -> None:
+def ask(job: Job, state: MetricsState, ended: bool) -> None:
     """Have this job's event files read soon, or at once as an attempt ends."""
     if ended and state.events_closed != state.attempt:
         make_due(job)
         state.events_closed = state.attempt
-        dispatch.send("fetch_metrics", job.account_id, account=job.account)
+        dispatch.send(CeleryTask.FETCH_METRICS, job.account_id, account=job.account)
     elif not ended and time.time() >= state.events_due:
         wait = SELDOM if state.events_due and not state.event_offsets else OFTEN
         due = timezone.now() + timedelta(seconds=wait)
@@ -64,22 +66,26 @@ def make_due(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(metrics_due_at=timezone.now())
 
 
+def lock_name(account_id: int) -> str:
+    return f"metrics-{account_id}"
+
+
 def send_due() -> None:
-    """The longest overdue first. Each errand starts a Python on the login node, so only a few."""
+    """The longest overdue first. Only a few, since each starts a Python on the login node."""
     due = Account.objects.filter(jobs__metrics_due_at__lte=timezone.now())
     slim = due.select_related("cluster").only("cluster__name")
     sent: Counter[int] = Counter()
     for account in slim.alias(since=Min("jobs__metrics_due_at")).order_by("since"):
-        if sent[account.cluster_id] < ERRANDS_A_TURN and not locks.is_held(f"metrics-{account.pk}"):
+        if sent[account.cluster_id] < CALLS_A_TURN and not locks.is_held(lock_name(account.pk)):
             sent[account.cluster_id] += 1
-            dispatch.send("fetch_metrics", account.pk, account=account, expires=OFTEN)
+            dispatch.send(CeleryTask.FETCH_METRICS, account.pk, account=account, expires=OFTEN)
 
 
 def read(account_id: int) -> None:
-    # Jobs that are not due yet ride along, so that an account's jobs share their errands.
+    # Jobs that are not due yet ride along, so that an account's jobs share their remote calls.
     asked = Job.objects.filter(account=account_id, metrics_due_at__isnull=False)
     if asked.filter(metrics_due_at__lte=timezone.now()).exists():
-        _read(list(asked.order_by("metrics_due_at")[:JOBS_AN_ERRAND]))
+        _read(list(asked.order_by("metrics_due_at")[:JOBS_A_CALL]))
 
 
 def _read(jobs: list[Job]) -> None:
@@ -89,9 +95,9 @@ def _read(jobs: list[Job]) -> None:
         if job.run_folder
     ]
     try:
-        reply = transport.connect(jobs[0].account).errand(events, request) if request else []
+        reply = transport.connect(jobs[0].account).remote_call(events, request) if request else []
         answers = {answer.id: answer for answer in ANSWERS.validate_python(reply)}
-    except (transport.TransportError, transport.ErrandFailed, ValidationError) as error:
+    except (transport.TransportError, transport.RemoteCallFailed, ValidationError) as error:
         logger.debug("The event files of %s were not read: %s", jobs[0].account, error)
         _put_off(jobs)
         return
@@ -119,7 +125,7 @@ def take(job: Job, answer: Answer) -> None:
         alarms.warn_of_nan(job, "its TensorBoard summaries", f"step {min(diverged):,.0f}")
 
 
-def _add(state: State, file: EventFile) -> None:
+def _add(state: MetricsState, file: EventFile) -> None:
     for tag, step, value, when in file.scalars:
         # Keras writes each validation value a second time, against the optimiser's steps.
         if not tag.endswith("_vs_iterations") and (

@@ -1,8 +1,8 @@
 from jobs.models.attempts import Attempt, LiveTask
 from jobs.models.audit import AuditEntry
-from jobs.models.chores import Chore
-from jobs.models.clearances import Clearance
+from jobs.models.cluster_operations import Chore
 from jobs.models.clusters import Account, Cluster, Condition
+from jobs.models.deletion_requests import Clearance
 from jobs.models.environments import Environment, EnvironmentVersion
 from jobs.models.jobs import Event, Job, Preset, Sweep
 from jobs.models.labs import Invitation, Lab, Membership, Period, User

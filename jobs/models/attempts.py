@@ -75,7 +75,7 @@ class Attempt(models.Model):
     # The run folder's word: its status files, checked, by their names without ".json".
     records = models.JSONField(default=dict, blank=True)
     is_followed = models.BooleanField(default=False)
-    # When a reading of the whole folder last began, once it had left the queue.
+    # When a sync of the whole folder last began, once it had left the queue.
     read_at = models.DateTimeField(null=True, blank=True)
     folder_missing = models.BooleanField(default=False)
     logs_complete = models.BooleanField(default=False)

@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from jobs.models import wording
+from jobs.models import state_messages
 from jobs.models.clusters import Account, Cluster
 from jobs.models.environments import EnvironmentVersion
 from jobs.models.labs import Lab, User
@@ -172,11 +172,11 @@ class Job(models.Model):
 
     @property
     def summary(self) -> str:
-        return wording.summary(self)
+        return state_messages.summary(self)
 
     @property
-    def conditions(self) -> list[wording.Note]:
-        return wording.conditions(self)
+    def conditions(self) -> list[state_messages.Note]:
+        return state_messages.conditions(self)
 
 
 class Event(models.Model):

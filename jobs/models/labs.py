@@ -56,7 +56,7 @@ class Lab(models.Model):
         return self.boosts.filter(expires__gt=timezone.now()).select_related("user")
 
 
-class Seat(models.Model):
+class LabRole(models.Model):
     """A place in a lab, taken or offered."""
 
     is_admin = models.BooleanField(default=False)
@@ -71,7 +71,7 @@ class Seat(models.Model):
         return "an admin" if self.is_admin else "a member"
 
 
-class Membership(Seat):
+class Membership(LabRole):
     lab = models.ForeignKey(Lab, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     joined = models.DateTimeField(auto_now_add=True)
@@ -83,7 +83,7 @@ class Membership(Seat):
         return f"{self.user} in {self.lab}"
 
 
-class Invitation(Seat):
+class Invitation(LabRole):
     """A link that lets one person join a lab. Only its secret's hash is kept."""
 
     lab = models.ForeignKey(Lab, models.CASCADE, related_name="invitations")

@@ -6,9 +6,10 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from jobs import access, wakeups
+from jobs import access
 from jobs.hashing import digest_of
 from jobs.models import Account, Condition, Job, Lab, Notice, NoticeChoice, State, Topic, User
+from jobs.runtime import pubsub
 
 
 def job_ended(job: Job) -> None:
@@ -43,7 +44,7 @@ def login_stopped(account: Account) -> None:
 def admin_acted(job: Job, sentence: str, by: User) -> None:
     """Put it in the job's history, and tell the owner."""
     event = job.events.create(attempt_number=job.attempt.number, message=sentence, by=by)
-    wakeups.publish_on_commit(wakeups.job_topic(job.pk))
+    pubsub.publish_on_commit(pubsub.job_topic(job.pk))
     if by.pk != job.owner_id:
         title = f"An admin acted on {job.name}"
         tell([job.owner_id], Topic.ATTENTION, f"event:{event.pk}", title, sentence, job.lab, job)

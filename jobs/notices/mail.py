@@ -8,8 +8,9 @@ from django.core.mail import EmailMessage
 from django.urls import reverse
 from django.utils import timezone
 
-from jobs import locks, notices
+from jobs import notices
 from jobs.models import Notice
+from jobs.runtime import locks
 
 BATCH = 50
 # The waits between tries. After the last, the notice stays in the page only.

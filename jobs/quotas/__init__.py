@@ -3,7 +3,7 @@
 from jobs.quotas.checks import Allowance, allowance, problems
 from jobs.quotas.ledger import carry_over, free, reserve, settle
 from jobs.quotas.limits import LabLimits, set_limits
-from jobs.quotas.standing import lock
+from jobs.quotas.quota_usage import lock
 
 __all__ = [
     "Allowance",

@@ -1,4 +1,4 @@
-"""More for a while: boosts, and members' requests for them."""
+"""Boosts, which raise a limit for a while, and members' requests for them."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -12,9 +12,9 @@ from jobs import access, audit, notices
 from jobs.errors import invalid
 from jobs.models import Boost, Lab, QuotaRequest, Topic, User
 from jobs.planning.spec import A_YEAR, Name
-from jobs.quotas import wording
+from jobs.quotas import messages
 from jobs.quotas.limits import Count, Hours, Remark, member_named
-from jobs.quotas.standing import BOOSTED, Ceilings, lock
+from jobs.quotas.quota_usage import BOOSTED, Ceilings, lock
 
 MOST_OPEN_REQUESTS = 5
 
@@ -45,7 +45,9 @@ def grant(lab: Lab, spec: BoostSpec, by: User) -> Boost:
             raise invalid(name, _nothing_to_raise(ceilings, user, name))
     expires = timezone.now() + timedelta(days=spec.days)
     boost = lab.boosts.create(user=user, reason=spec.reason, expires=expires, **amounts)
-    text = f"{wording.extra(boost)} for {wording.days(spec.days)}. {wording.sentence(spec.reason)}"
+    text = (
+        f"{messages.extra(boost)} for {messages.days(spec.days)}. {messages.sentence(spec.reason)}"
+    )
     audit.record(by, "boost.grant", f"Gave {user or 'the lab'} {text}".strip(), lab)
     if user and user != by:
         title = f"{by} raised your limits"
@@ -57,7 +59,7 @@ def grant(lab: Lab, spec: BoostSpec, by: User) -> Boost:
 def end(boost: Boost, by: User) -> None:
     now = timezone.now()
     if lock(boost.lab_id).boosts.filter(pk=boost.pk, expires__gt=now).update(expires=now):
-        text = f"Ended the boost of {wording.extra(boost)} for {boost.user or 'the lab'}."
+        text = f"Ended the boost of {messages.extra(boost)} for {boost.user or 'the lab'}."
         audit.record(by, "boost.end", text, boost.lab)
 
 
@@ -79,7 +81,7 @@ def ask(lab: Lab, spec: RequestSpec, user: User) -> QuotaRequest:
     if lab.requests.filter(user=user, state=QuotaRequest.Answer.OPEN).count() >= MOST_OPEN_REQUESTS:
         raise invalid("", f"You have {MOST_OPEN_REQUESTS} open requests. Wait for an answer.")
     request = lab.requests.create(user=user, days=spec.days, reason=spec.reason, **amounts)
-    text = f"{wording.extra(request)} for {wording.days(spec.days)}: {spec.reason}"
+    text = f"{messages.extra(request)} for {messages.days(spec.days)}: {spec.reason}"
     key, title = f"request:{request.pk}", f"{user} asks for more"
     notices.tell(notices.admins_of(lab), Topic.REQUEST, key, title, text, lab)
     return request
@@ -99,7 +101,7 @@ def answer(request: QuotaRequest, approve: bool, by: User, note: str = "") -> No
     request.save()
     if approve:
         _fulfil(request, Ceilings(lab))
-    text = f"{wording.extra(request)} for {wording.days(request.days)}. {wording.sentence(note)}"
+    text = f"{messages.extra(request)} for {messages.days(request.days)}. {messages.sentence(note)}"
     entry = f"{state.label} the request of {request.user}: {text}".strip()
     audit.record(by, "request.answer", entry, lab)
     key, title = f"answer:{request.pk}", f"{by} {state} your request"

@@ -8,9 +8,9 @@ from datetime import datetime
 from jobs.errors import Problem
 from jobs.models import Cluster, Lab, User
 from jobs.planning.plan import Plan
-from jobs.quotas import wording
-from jobs.quotas.line import Line, Waiter, too_big, waiters_in
-from jobs.quotas.standing import Ceilings, Quota, Standing
+from jobs.quotas import messages
+from jobs.quotas.admission_queue import AdmissionQueue, WaitingJob, too_big, waiting_jobs_in
+from jobs.quotas.quota_usage import Ceilings, Quota, QuotaUsage
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Allowance:
 
 
 def allowance(user: User, lab: Lab, cluster: Cluster | None = None) -> Allowance:
-    standing = Standing(lab)
-    quotas = standing.quotas_over(user.pk, cluster.pk if cluster else 0)
+    usage = QuotaUsage(lab)
+    quotas = usage.quotas_over(user.pk, cluster.pk if cluster else 0)
     gpus, hours = _tightest(quotas, "gpus_left"), _tightest(quotas, "hours_left")
     return Allowance(
         gpus_held=gpus.gpus_held,
@@ -45,30 +45,32 @@ def allowance(user: User, lab: Lab, cluster: Cluster | None = None) -> Allowance
         hours_are_shared=hours.user_id is None,
         max_walltime_minutes=_tightest(quotas, "max_walltime_minutes").max_walltime_minutes,
         period=lab.period,
-        renews=standing.period.end,
+        renews=usage.period.end,
     )
 
 
 def problems(user: User, lab: Lab, cluster: Cluster, plan: Plan) -> list[Problem]:
     """Why this job cannot be taken. The count of jobs waiting is exact under the lab's lock."""
     ceilings = Ceilings(lab)
-    job = Waiter(sys.maxsize, user.pk, cluster.pk, plan.gpus, plan.walltime_minutes)
+    job = WaitingJob(sys.maxsize, user.pk, cluster.pk, plan.gpus, plan.walltime_minutes)
     advice = "Make the job smaller, or ask for more on the lab's page."
     first_by_field = {p.field: p.message for p in reversed(list(too_big(ceilings, job)))}
     found = [Problem(field, f"{text} {advice}") for field, text in sorted(first_by_field.items())]
     return found or list(_line_too_long(ceilings, job))[:1]
 
 
-def _line_too_long(ceilings: Ceilings, job: Waiter) -> Iterator[Problem]:
+def _line_too_long(ceilings: Ceilings, job: WaitingJob) -> Iterator[Problem]:
     quotas = ceilings.quotas_over(job.owner_id, job.cluster_id)
     limits = {quota: quota.max_waiting for quota in quotas if quota.max_waiting is not None}
     if not limits:
         return
-    waiting = Line(Standing(ceilings.lab), [*waiters_in(ceilings.lab), job]).waiting
+    waiting = AdmissionQueue(
+        QuotaUsage(ceilings.lab), [*waiting_jobs_in(ceilings.lab), job]
+    ).waiting
     for quota, most in limits.items() if job.sentence else ():
         count = sum(quota.covers(other.owner_id, other.cluster_id) for other in waiting)
         if count > most:
-            limit = wording.limit(quota, "max_waiting", ceilings.lab)
+            limit = messages.limit(quota, "max_waiting", ceilings.lab)
             message = f"It cannot start now, and would make {count} under {limit}."
             yield Problem("", f"{message} Cancel one, or submit it when one has started.")
 

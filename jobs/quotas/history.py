@@ -1,4 +1,4 @@
-"""Use over time, and where it is heading."""
+"""Daily GPU-hours for the lab's chart, and the forecast of when the budget runs out."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from django.db.models import Sum
 
 from jobs.models import Lab
 from jobs.quotas.periods import Span, date_of, midnight
-from jobs.quotas.standing import SLACK, Standing
+from jobs.quotas.quota_usage import SLACK, QuotaUsage
 
 RATE_DAYS = 7
 
@@ -30,28 +30,28 @@ def daily_use(lab: Lab, first: date) -> dict[str, dict[date, float]]:
     return dict(use)
 
 
-def forecast(standing: Standing) -> Forecast:
+def forecast(usage: QuotaUsage) -> Forecast:
     """At the rate of the last week, with the time of jobs that are still running."""
-    now, quota = standing.now, standing.quota()
-    rate = _rate(standing)
+    now, quota = usage.now, usage.quota()
+    rate = _rate(usage)
     if quota.gpu_hours is None:
         return Forecast(rate, None)
-    left = quota.gpu_hours - quota.hours_used - _uncharged(standing, standing.period.start)
+    left = quota.gpu_hours - quota.hours_used - _uncharged(usage, usage.period.start)
     if left <= SLACK:
         return Forecast(rate, now)
-    lasts = left >= rate * Span(now, standing.period.end).hours / 24
+    lasts = left >= rate * Span(now, usage.period.end).hours / 24
     return Forecast(rate, None if lasts else now + timedelta(days=left / rate))
 
 
-def _rate(standing: Standing) -> float:
-    start = midnight(date_of(standing.now) - timedelta(days=RATE_DAYS))
-    days = standing.lab.daily_use.filter(day__gte=date_of(start))
+def _rate(usage: QuotaUsage) -> float:
+    start = midnight(date_of(usage.now) - timedelta(days=RATE_DAYS))
+    days = usage.lab.daily_use.filter(day__gte=date_of(start))
     hours: float = days.aggregate(hours=Sum("gpu_hours", default=0))["hours"]
     # A new lab's first day says more than a week in which it did not exist.
-    began = min([standing.lab.created, *map(midnight, days.dates("day", "day")[:1])])
-    span = Span(max(start, began), standing.now)
-    return max(hours + _uncharged(standing, start), 0) / max(span.hours / 24, 1)
+    began = min([usage.lab.created, *map(midnight, days.dates("day", "day")[:1])])
+    span = Span(max(start, began), usage.now)
+    return max(hours + _uncharged(usage, start), 0) / max(span.hours / 24, 1)
 
 
-def _uncharged(standing: Standing, since: datetime) -> float:
-    return sum(held.hours_until(standing.now) - held.hours_until(since) for held in standing.held)
+def _uncharged(usage: QuotaUsage, since: datetime) -> float:
+    return sum(held.hours_until(usage.now) - held.hours_until(since) for held in usage.held)

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from jobs import notices
 from jobs.models import Attempt, DailyUse, Job, Lab, LedgerLine, Period, Reservation, Topic, User
-from jobs.quotas import wording
+from jobs.quotas import messages
 from jobs.quotas.periods import Span, date_of, day_around, period_around, split
-from jobs.quotas.standing import SLACK, Standing
+from jobs.quotas.quota_usage import SLACK, QuotaUsage
 
 WARN_AT = 0.8
 
@@ -97,15 +97,15 @@ def _charge(attempt: Attempt, ran: Span, reserved: float) -> None:
 def _warn_of_budgets(job: Job) -> None:
     if not (lab := job.lab).limits.filter(gpu_hours__isnull=False).exists():
         return
-    standing = Standing(lab)
-    for quota in standing.quotas_over(job.owner_id, job.cluster_id):
+    usage = QuotaUsage(lab)
+    for quota in usage.quotas_over(job.owner_id, job.cluster_id):
         if not quota.gpu_hours or quota.hours_used < quota.gpu_hours * WARN_AT - SLACK:
             continue
         people = [quota.user_id] if quota.user_id else lab.members.values_list("pk", flat=True)
         scope = f"{lab.pk}:{quota.user_id}:{quota.cluster and quota.cluster.pk}"
-        key = f"budget:{scope}:{date_of(standing.period.start)}:{quota.gpu_hours:g}"
+        key = f"budget:{scope}:{date_of(usage.period.start)}:{quota.gpu_hours:g}"
         whose = f"Your budget in {lab}" if quota.user_id else f"The budget of {lab}"
         title = f"{whose} is {quota.hours_used / quota.gpu_hours:.0%} used"
-        limit = wording.limit(quota, "gpu_hours", lab)
-        text = f"Jobs have used {wording.number(quota.hours_used)} of {limit}."
+        limit = messages.limit(quota, "gpu_hours", lab)
+        text = f"Jobs have used {messages.number(quota.hours_used)} of {limit}."
         notices.tell(people, Topic.BUDGET, key, title, text, lab)

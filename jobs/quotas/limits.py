@@ -10,8 +10,8 @@ from jobs.errors import invalid
 from jobs.models import Cluster, Lab, Limit, Period, User
 from jobs.planning.messages import Text
 from jobs.planning.spec import A_YEAR, Name
-from jobs.quotas import wording
-from jobs.quotas.standing import AMOUNTS, lock
+from jobs.quotas import messages
+from jobs.quotas.quota_usage import AMOUNTS, lock
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Hours = Annotated[float, Field(ge=0, le=1_000_000_000, allow_inf_nan=False)]
@@ -115,7 +115,7 @@ def member_named(lab: Lab, name: str) -> User:
 
 def _describe(limit: Limit) -> str:
     amounts = [(name, getattr(limit, name)) for name in AMOUNTS]
-    return ", ".join(wording.amount(*pair) for pair in amounts if pair[1] is not None) or "none"
+    return ", ".join(messages.amount(*pair) for pair in amounts if pair[1] is not None) or "none"
 
 
 def cluster_named(lab: Lab, name: str) -> Cluster:

@@ -9,8 +9,8 @@ from django.db.models import Sum
 from jobs import audit, notices
 from jobs.errors import invalid
 from jobs.models import Job, LedgerLine, User
-from jobs.quotas import ledger, wording
-from jobs.quotas.standing import SLACK, lock
+from jobs.quotas import ledger, messages
+from jobs.quotas.quota_usage import SLACK, lock
 
 
 def refundable(job: Job) -> float:
@@ -28,12 +28,12 @@ def refund(job: Job, reason: str, by: User, gpu_hours: float | None = None) -> f
     if not (most := refundable(job)):
         raise invalid("gpu_hours", "This job has no charge left to refund.")
     # People type back the rounded figure that they were shown.
-    if gpu_hours is None or 0 < gpu_hours == float(wording.number(most).replace(",", "")):
+    if gpu_hours is None or 0 < gpu_hours == float(messages.number(most).replace(",", "")):
         gpu_hours = most
     if not 0 < gpu_hours <= most:
-        raise invalid("gpu_hours", f"Refund more than 0, and at most {wording.hours(most)}.")
+        raise invalid("gpu_hours", f"Refund more than 0, and at most {messages.hours(most)}.")
     _undo_charges(job, gpu_hours, reason, by)
-    text = f"{wording.hours(gpu_hours)}: {wording.sentence(reason)}"
+    text = f"{messages.hours(gpu_hours)}: {messages.sentence(reason)}"
     audit.record(by, "job.refund", f"Refunded {text}", job=job)
     notices.admin_acted(job, f"{by} refunded {text}", by)
     return gpu_hours

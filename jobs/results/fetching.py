@@ -12,7 +12,7 @@ from jobs import transport
 from jobs.models import Account
 from jobs.remote import files
 from jobs.results.contents import PIECE
-from jobs.results.messages import Ask, Reply
+from jobs.results.protocol import Ask, FilesReply
 from jobs.results.spool import CAPACITY, PATIENCE_SECONDS, Spool
 from jobs.transport import Connection, Stream, TransportError, Unreachable
 
@@ -41,7 +41,9 @@ def _answer(account_id: int, ask: Ask, spool: Spool) -> None:
         try:
             reply, stream = stack.enter_context(_asked(_connect(account_id), ask))
         except TransportError as error:
-            spool.write(Reply(kind="unavailable", message=str(error)).model_dump_json().encode())
+            spool.write(
+                FilesReply(kind="unavailable", message=str(error)).model_dump_json().encode()
+            )
         else:
             spool.write(reply.model_dump_json().encode(), _pieces(stream, reply.length))
 
@@ -54,7 +56,7 @@ def _connect(account_id: int) -> Connection:
 
 
 @contextmanager
-def _asked(connection: Connection, ask: Ask) -> Iterator[tuple[Reply, Stream]]:
+def _asked(connection: Connection, ask: Ask) -> Iterator[tuple[FilesReply, Stream]]:
     """What fits in the spool never waits for its reader, nor for other people's downloads."""
     if ask.action != "archive":
         with connection.program(files, SECONDS) as stream:
@@ -65,10 +67,10 @@ def _asked(connection: Connection, ask: Ask) -> Iterator[tuple[Reply, Stream]]:
         yield _reply(stream, ask), stream
 
 
-def _reply(stream: Stream, ask: Ask) -> Reply:
+def _reply(stream: Stream, ask: Ask) -> FilesReply:
     stream.send(ask.model_dump_json().encode() + b"\n")
     with suppress(ValidationError):
-        if (reply := Reply.model_validate_json(stream.read_line(LONGEST_REPLY))).answers(ask):
+        if (reply := FilesReply.model_validate_json(stream.read_line(LONGEST_REPLY))).answers(ask):
             return reply
     raise Unreachable("The login node's reply made no sense.")
 

@@ -3,12 +3,14 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from jobs import audit, database, dispatch, wakeups, workers
+from jobs import audit
 from jobs.errors import Forbidden, NotFound, invalid
 from jobs.models import FINAL, Job, User
 from jobs.results.contents import Contents, Unavailable
-from jobs.results.messages import MOST_ITEMS, Ask, Item, Reply
+from jobs.results.protocol import MOST_ITEMS, Ask, FilesReply, Item
 from jobs.results.spool import PICKUP_SECONDS, Spool
+from jobs.runtime import database, dispatch, pubsub, workers
+from jobs.runtime.celery_tasks import CeleryTask
 
 # It holds the values of the job's variables, as does any draft of it.
 OWNERS_ONLY = ["attempts/*/*plan.json*"]
@@ -60,21 +62,25 @@ def delete(job: Job, user: User, path: str) -> None:
     job.events.create(attempt_number=job.attempt.number, message=message, by=user)
     if user.pk != job.owner_id:
         audit.record(user, "job.delete_files", message, job=job)
-    wakeups.publish(wakeups.job_topic(job.pk))
+    pubsub.publish(pubsub.job_topic(job.pk))
 
 
 def _ask(
     job: Job, user: User | None, action: str, path: str, **more: object
-) -> tuple[Reply, Spool]:
+) -> tuple[FilesReply, Spool]:
     _check(job, path)
     hidden = [] if user and user.pk == job.owner_id else OWNERS_ONLY
     ask = {"action": action, "folder": job.run_folder, "path": path, "hidden": hidden, **more}
     spool = Spool.holding(Ask.model_validate(ask).model_dump_json())
     dispatch.send(
-        "fetch_results", job.account_id, spool.name, account=job.account, expires=PICKUP_SECONDS
+        CeleryTask.FETCH_RESULTS,
+        job.account_id,
+        spool.name,
+        account=job.account,
+        expires=PICKUP_SECONDS,
     )
     database.release()
-    reply = Reply.model_validate_json(spool.reply())
+    reply = FilesReply.model_validate_json(spool.reply())
     if not reply.length:
         spool.remove()
     _raise_refusal(job, path, reply)
@@ -88,11 +94,11 @@ def _check(job: Job, path: str) -> None:
         raise NotFound("This job has no folder on the cluster yet.")
     if "\0" in path or len(path) > 4096 or {".", ".."} & set(path.split("/")):
         raise NotFound("There is no such file in the run folder.")
-    if not workers.seat_for(job.account, workers.alive()):
+    if not workers.slot_for(job.account, workers.alive()):
         raise Unavailable(f"No worker is running, so Muster cannot reach {job.cluster}.")
 
 
-def _raise_refusal(job: Job, path: str, reply: Reply) -> None:
+def _raise_refusal(job: Job, path: str, reply: FilesReply) -> None:
     if reply.kind == "missing" and path.strip("/"):
         raise NotFound(f"There is no {path} in the run folder.")
     if reply.kind == "missing":

@@ -9,7 +9,7 @@ from jobs import audit, quotas
 from jobs.clusters import accounts, editing
 from jobs.errors import Invalid, Problem, invalid
 from jobs.models import Account, Cluster, Lab, User
-from jobs.site.tables import ClusterTable, LabTable, Site, UserTable
+from jobs.site.schema import ClusterTable, LabTable, Site, UserTable
 
 
 @transaction.atomic
@@ -115,6 +115,8 @@ def _apply_lab(name: str, table: LabTable) -> None:
     roles = dict(lab.memberships.values_list("user", "is_admin"))
     for user in User.objects.filter(username__in=[*table.admins, *table.members]):
         if (is_admin := user.username in table.admins) != roles.get(user.pk):
-            seat, _ = lab.memberships.update_or_create(user=user, defaults={"is_admin": is_admin})
-            audit.record(None, "member.role", f"Made {user} {seat.role}.", lab)
+            membership, _ = lab.memberships.update_or_create(
+                user=user, defaults={"is_admin": is_admin}
+            )
+            audit.record(None, "member.role", f"Made {user} {membership.role}.", lab)
     quotas.set_limits(lab, table)

@@ -2,9 +2,9 @@
 
 from jobs.transport.connection import Connection
 from jobs.transport.errors import (
-    ErrandFailed,
     NoPython,
     NoShell,
+    RemoteCallFailed,
     SignInNeeded,
     TransportError,
     UnknownHostKey,
@@ -15,9 +15,9 @@ from jobs.transport.stream import Stream
 
 __all__ = [
     "Connection",
-    "ErrandFailed",
     "NoPython",
     "NoShell",
+    "RemoteCallFailed",
     "SignInNeeded",
     "Stream",
     "TransportError",

@@ -16,9 +16,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from jobs import database
+from jobs.runtime import database
 from jobs.schedulers.base import Reply
-from jobs.transport.errors import ErrandFailed, NoPython, NoShell, Unreachable
+from jobs.transport.errors import NoPython, NoShell, RemoteCallFailed, Unreachable
 from jobs.transport.links import Link
 from jobs.transport.stream import Stream
 
@@ -106,12 +106,12 @@ class Connection:
             stream.send(source)
             yield stream
 
-    def errand(
+    def remote_call(
         self, module: ModuleType, request: object, data: Iterable[bytes] = (), seconds: float = 60
     ) -> Any:
         """Send a module one line of JSON, then `data`, and return the JSON that it prints.
 
-        If it exits with an error, the last line of its error output is raised as ErrandFailed.
+        If it exits with an error, the last line of its error output is raised as RemoteCallFailed.
         """
         with self.program(module, seconds) as stream:
             # If it gives up early, the pipe breaks, and its own words say more.
@@ -121,7 +121,7 @@ class Connection:
                     stream.send(piece)
             reply = stream.finish()
         if reply.exit_code:
-            raise ErrandFailed(reply.stderr.strip().rpartition("\n")[2][:2000] or "It failed.")
+            raise RemoteCallFailed(reply.stderr.strip().rpartition("\n")[2][:2000] or "It failed.")
         try:
             return json.loads(reply.stdout)
         except (ValueError, RecursionError):

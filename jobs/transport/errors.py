@@ -35,5 +35,5 @@ class UnknownHostKey(TransportError):
         self.at_jump_host = at_jump_host
 
 
-class ErrandFailed(Exception):
+class RemoteCallFailed(Exception):
     """A script ran on the login node, and said no. The message is for a person."""

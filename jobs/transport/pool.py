@@ -9,8 +9,9 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from jobs import database, notices, wakeups
+from jobs import notices
 from jobs.models import Account, Cluster, Condition, Job
+from jobs.runtime import database, pubsub
 from jobs.transport import keys
 from jobs.transport.connection import Connection
 from jobs.transport.errors import SignInNeeded, TransportError, UnknownHostKey, Unreachable
@@ -140,4 +141,4 @@ def _record(account: Account, **fields: object) -> None:
     vars(account).update(fields)
     if changed:
         for job_id in Job.objects.active().filter(account=account).values_list("pk", flat=True):
-            wakeups.publish(wakeups.job_topic(job_id))
+            pubsub.publish(pubsub.job_topic(job_id))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from jobs.background import keep_running
+from jobs.runtime.background import keep_running
 from jobs.schedulers.base import Reply
 from jobs.transport.errors import NoShell, Unreachable
 from jobs.transport.links import Link

@@ -16,10 +16,10 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Max
 
-from jobs import workers
 from jobs.errors import invalid
 from jobs.models import Job, User
-from jobs.upkeep import tables
+from jobs.runtime import workers
+from jobs.upkeep import database_dump
 
 FORMAT = 1
 MANIFEST, TABLES = "muster-backup.json", "tables.jsonl"
@@ -34,7 +34,7 @@ def back_up(target: Path) -> None:
         last_job = Job.objects.aggregate(last=Max("pk"))["last"] or 0
         (work / MANIFEST).write_text(json.dumps({"format": FORMAT}))
         with (work / TABLES).open("w") as out:
-            tables.dump(out)
+            database_dump.dump(out)
         (work / "draft").touch(0o600)
         with tarfile.open(work / "draft", "w:gz", compresslevel=3) as archive:
             for part in (MANIFEST, TABLES):
@@ -56,7 +56,7 @@ def restore(source: Path) -> None:
                 if (work / folder).exists():
                     shutil.rmtree(data / folder, ignore_errors=True)
                     (work / folder).rename(data / folder)
-            tables.load(lines)
+            database_dump.load(lines)
 
 
 def _files(data: Path, last_job: int) -> Iterator[Path]:

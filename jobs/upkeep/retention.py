@@ -9,13 +9,15 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import ValidationError
 
-from jobs import dispatch, locks
 from jobs.lifecycle import states
 from jobs.models import Account, Clearance, Job
+from jobs.models.rows import locked, update
 from jobs.remote import files
-from jobs.results.messages import Ask, Reply
+from jobs.results.protocol import Ask, FilesReply
+from jobs.runtime import dispatch, locks
+from jobs.runtime.celery_tasks import CeleryTask
 from jobs.schedulers.replies import printable
-from jobs.transport import ErrandFailed, TransportError, connect
+from jobs.transport import RemoteCallFailed, TransportError, connect
 
 # Jobs whose logs go in one round. The rest wait for the next.
 MOST = 200
@@ -31,7 +33,7 @@ def clear_out() -> None:
     ):
         _delete_logs(job_id)
     for account in Account.objects.worth_trying().filter(pk__in=_old_folders().values("account")):
-        dispatch.send("delete_old_run_folders", account.pk, account=account)
+        dispatch.send(CeleryTask.DELETE_OLD_RUN_FOLDERS, account.pk, account=account)
 
 
 def delete_run_folders(account_id: int) -> None:
@@ -63,19 +65,21 @@ def _old_folders() -> QuerySet[Job]:
 
 
 def _delete_logs(job_id: int) -> None:
-    with states.locked(job_id) as job:
+    with locked(job_id) as job:
         if not job.is_active:
             for attempt in job.attempts.all():
                 shutil.rmtree(attempt.logs.folder, ignore_errors=True)
-            states.update(job, logs_deleted=True)
+            update(job, logs_deleted=True)
             states.note(job, _sentence("The portal's copies of its logs were", "LOGS"))
 
 
 def _delete_folder(account: Account, job: Job) -> None:
     ask = Ask(action="delete", folder=job.run_folder, path="")
     try:
-        reply = Reply.model_validate(connect(account).errand(files, ask.model_dump(), seconds=600))
-    except (ErrandFailed, ValidationError) as error:
+        reply = FilesReply.model_validate(
+            connect(account).remote_call(files, ask.model_dump(), seconds=600)
+        )
+    except (RemoteCallFailed, ValidationError) as error:
         _keep(job, str(error))
     except TransportError as error:
         _keep(job, str(error))

@@ -11,9 +11,10 @@ from pathlib import Path
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 
-from jobs import audit, locks
+from jobs import audit
 from jobs.errors import invalid
 from jobs.models import Account
+from jobs.runtime import locks
 from jobs.transport import keys
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, Self
 
-from jobs.uploads import archives, notebooks, syntax
+from jobs.static_analysis import syntax
+from jobs.uploads import archives, notebooks
 from jobs.uploads.names import is_litter, parts_of, refusal, shown
 from jobs.uploads.project import MB, Limits, Project
 from jobs.uploads.text import decode, unix_lines

@@ -6,7 +6,7 @@ import re
 import textwrap
 from typing import Any
 
-from jobs.uploads import syntax
+from jobs.static_analysis import syntax
 from jobs.uploads.text import decode, unix_lines
 
 # The check finds these marks in the converted script, and reports what was left out.

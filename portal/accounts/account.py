@@ -13,12 +13,13 @@ from django.urls import path
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_GET, require_POST
 
-from jobs import access, wakeups
+from jobs import access
 from jobs.models import User
+from jobs.runtime import pubsub
 from portal.accounts import links
 from portal.accounts.forms import ProfileForm, TokenForm, password_form
 from portal.accounts.models import ApiToken
-from portal.requests import Request
+from portal.http.requests import Request
 
 
 @require_GET
@@ -69,7 +70,7 @@ def make_token(request: Request) -> HttpResponse:
 def revoke_token(request: Request, token_id: int) -> HttpResponse:
     token = access.one(request.user.api_tokens.filter(pk=token_id))
     token.delete()
-    wakeups.publish(wakeups.ACCESS, str(request.user.pk))
+    pubsub.publish(pubsub.ACCESS, str(request.user.pk))
     messages.success(request, f"The token “{token}” no longer works.")
     return redirect("account")
 

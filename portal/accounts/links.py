@@ -12,8 +12,8 @@ from django.urls import path
 from django.views.decorators.http import require_GET
 
 from jobs.models import Cluster
-from portal import rates
 from portal.accounts.models import SignInLink
+from portal.http import rate_limits
 
 # A link also stands in for a forgotten password, for this long after it is used.
 ARRIVAL_SECONDS = 30 * 60
@@ -22,7 +22,7 @@ ARRIVAL_SECONDS = 30 * 60
 @login_not_required
 @require_GET
 def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
-    if user := rates.try_secret(request, secret, SignInLink.use):
+    if user := rate_limits.try_secret(request, secret, SignInLink.use):
         login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
         request.session["arrived"] = time.time()
         if user.is_site_admin and not Cluster.objects.exists():

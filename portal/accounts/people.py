@@ -12,12 +12,13 @@ from django.urls import path
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_http_methods, require_POST
 
-from jobs import access, audit, wakeups
+from jobs import access, audit
 from jobs.errors import Forbidden, NotFound
 from jobs.models import Invitation, User
+from jobs.runtime import pubsub
 from portal.accounts.forms import PersonForm
 from portal.accounts.models import LINK_LASTS, SignInLink
-from portal.requests import Request
+from portal.http.requests import Request
 
 PAGE_SIZE = 100
 CHANGES = {
@@ -61,7 +62,7 @@ def change(request: Request, user_id: int) -> HttpResponse:
         if not value:
             # Or they could come back, or regain the role, through a link of their own.
             Invitation.objects.filter(invited_by=person).delete()
-            wakeups.publish_on_commit(wakeups.ACCESS, str(person.pk))
+            pubsub.publish_on_commit(pubsub.ACCESS, str(person.pk))
         audit.record(request.user, f"person.{action}", sentence.format(person))
     messages.success(request, sentence.format(person))
     return redirect("people")

@@ -1,8 +1,8 @@
 from django.http import HttpRequest
 from ninja.security import HttpBearer, SessionAuth
 
-from portal import rates
 from portal.accounts.models import ApiToken
+from portal.http import rate_limits
 
 
 def caller(request: HttpRequest) -> int | None:
@@ -22,7 +22,7 @@ class Token(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
         if "auth" not in vars(request):  # the limits on rates have usually asked already
-            vars(request)["auth"] = rates.try_secret(request, token, ApiToken.use)
+            vars(request)["auth"] = rate_limits.try_secret(request, token, ApiToken.use)
         found: ApiToken | None = vars(request)["auth"]
         if found:
             request.user = found.user

@@ -9,7 +9,7 @@ from jobs.models import Cluster, User
 from jobs.planning.inventory import Node, Queue
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Listing, Page
-from portal.requests import Request
+from portal.http.requests import Request
 
 router = Router(tags=["clusters"])
 

@@ -3,15 +3,16 @@ from typing import Annotated, Any
 
 from ninja import Field, Header, Query, Router, Schema, Status
 
-from jobs import access, lifecycle, wakeups
+from jobs import access, submission
 from jobs.models import Job, State
 from jobs.planning.messages import Text
 from jobs.planning.modes import Mode
 from jobs.planning.spec import Id, JobSpec
 from jobs.quotas.limits import Remark
+from jobs.runtime import pubsub
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Page
-from portal.requests import Request
+from portal.http.requests import Request
 
 router = Router(tags=["jobs"])
 Key = Annotated[Text, Field(max_length=255)]
@@ -126,19 +127,19 @@ def submit_job(
     key: Key = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Status[dict[str, Any]]:
     """A repeated Idempotency-Key gives the earlier job, with 200."""
-    if earlier := lifecycle.repeated(request.user, key):
+    if earlier := submission.repeated(request.user, key):
         return Status(200, describe(request, access.job_to_see(request.user, earlier.pk)))
-    job = lifecycle.create(lifecycle.draft(request.user, spec.model_dump()), key)
+    job = submission.create(submission.draft(request.user, spec.model_dump()), key)
     return Status(201, describe(request, job))
 
 
 @router.post("/jobs/preview", response={200: PreviewOut, REFUSALS: Errors})
 def preview_job(request: Request, spec: JobSpec) -> PreviewOut:
     """Check and plan a job, without creating it."""
-    return preview_of(lifecycle.draft(request.user, spec.model_dump()))
+    return preview_of(submission.draft(request.user, spec.model_dump()))
 
 
-def preview_of(draft: lifecycle.Draft) -> PreviewOut:
+def preview_of(draft: submission.Draft) -> PreviewOut:
     return PreviewOut(
         spec=draft.spec.model_dump(mode="json"),
         plan=draft.plan.model_dump(mode="json"),
@@ -158,7 +159,7 @@ def list_jobs(request: Request, filters: Query[Filters]) -> dict[str, Any]:
 def get_job(request: Request, job_id: int) -> dict[str, Any]:
     job = access.job_to_see(request.user, job_id)
     if job.is_active:
-        wakeups.watch(job)
+        pubsub.watch(job)
     return describe(request, job)
 
 
@@ -166,11 +167,11 @@ def get_job(request: Request, job_id: int) -> dict[str, Any]:
 def cancel_job(request: Request, job_id: int, reason: Remark = "") -> dict[str, Any]:
     """Cancelling a job that has ended changes nothing."""
     job = access.job_to_control(request.user, job_id)
-    return describe(request, lifecycle.cancel(job, request.user, reason))
+    return describe(request, submission.cancel(job, request.user, reason))
 
 
 @router.post("/jobs/{int:job_id}/resume", response={200: JobOut, REFUSALS: Errors})
 def resume_job(request: Request, job_id: int) -> dict[str, Any]:
     """Begin a new attempt, with the same output folder."""
     job = access.job_to_control(request.user, job_id)
-    return describe(request, lifecycle.resume(job, by=request.user))
+    return describe(request, submission.resume(job, by=request.user))

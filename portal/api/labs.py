@@ -8,7 +8,8 @@ from ninja import Field, Query, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict
 
 from jobs import access
-from jobs.labs import founding, invitations, members, pauses
+from jobs.clusters import lab_access
+from jobs.labs import creation, invitations, members, pauses
 from jobs.labs.invitations import InvitationSpec
 from jobs.labs.members import LeaversJobs, MemberChanges
 from jobs.models import Lab, Membership, Period
@@ -17,7 +18,7 @@ from jobs.planning.spec import Name
 from jobs.quotas.limits import Remark, set_rules
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Listing, Page
-from portal.requests import Request
+from portal.http.requests import Request
 
 router = Router(tags=["labs"])
 Slug = Annotated[str, Pattern(r"[\w-]{1,60}", "Use up to 60 letters, digits, - and _.")]
@@ -79,7 +80,7 @@ def list_labs(request: Request, page: Query[Page]) -> dict[str, Any]:
 
 @router.post("/labs", response={201: LabOut, REFUSALS: Errors})
 def create_lab(request: Request, new: NewLab) -> Status[Lab]:
-    return Status(201, founding.create(new.name, new.clusters, request.user))
+    return Status(201, creation.create(new.name, new.clusters, request.user))
 
 
 @router.get("/labs/{slug:name}", response={200: LabOut, REFUSALS: Errors})
@@ -95,7 +96,7 @@ def change_lab(request: Request, name: str, changes: LabChanges) -> Lab:
         if changes.paused is not None:
             pauses.set_labs_pause(lab, changes.only_cluster, changes.paused, changes.notice, user)
         if changes.clusters is not None:
-            founding.set_clusters(lab, changes.clusters, user)
+            lab_access.set_clusters(lab, changes.clusters, user)
     return access.lab_to_see(user, name)
 
 

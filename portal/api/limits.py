@@ -11,10 +11,10 @@ from jobs.quotas import boosts
 from jobs.quotas.boosts import BoostSpec, RequestSpec
 from jobs.quotas.effects import Effect, effects_of
 from jobs.quotas.limits import LimitSpec, Remark, set_limit
-from jobs.quotas.standing import AMOUNTS
+from jobs.quotas.quota_usage import AMOUNTS
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Listing, Page
-from portal.requests import Request
+from portal.http.requests import Request
 
 router = Router(tags=["quotas"])
 

@@ -3,13 +3,13 @@ from typing import Any
 from django.http import JsonResponse
 from ninja import Field, Router, Schema
 
-from jobs import wakeups
 from jobs.access import job_to_see
 from jobs.diagnosis.heartbeats import Sample
 from jobs.metrics import summary
 from jobs.metrics.series import EXACT_POINTS, Axis, Point, Series, Source, thinned
 from jobs.metrics.store import Store
-from portal.requests import Request
+from jobs.runtime import pubsub
+from portal.http.requests import Request
 
 MOST_POINTS = 60_000
 
@@ -46,7 +46,7 @@ def metrics(request: Request, job_id: int, name: str = "") -> JsonResponse:
     """The job's curves over all of its attempts, or only those called `name`."""
     job = job_to_see(request.user, job_id)
     if job.is_active:
-        wakeups.watch(job)
+        pubsub.watch(job)
     curves = [curve for curve in Store(job.pk).curves() if name in ("", curve[0].name)]
     most = min(EXACT_POINTS, MOST_POINTS // max(len(curves), 1))
     found = [_described(series, thinned(points, most)) for series, points in curves]

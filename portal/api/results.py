@@ -7,13 +7,13 @@ from ninja import Field, Query, Router, Schema
 
 from jobs import access
 from jobs.errors import NotFound
-from jobs.results import folder, records
+from jobs.results import folder, portal_copies
 from jobs.results.contents import text_contents
-from jobs.results.messages import MOST_ITEMS, Item
-from portal import downloads
+from jobs.results.protocol import MOST_ITEMS, Item
 from portal.api.errors import REFUSALS, Errors
-from portal.downloads import BYTES
-from portal.requests import Request
+from portal.http import downloads
+from portal.http.downloads import BYTES
+from portal.http.requests import Request
 
 router = Router(tags=["results"])
 
@@ -94,14 +94,14 @@ def delete_file(request: Request, job_id: int, path: str) -> HttpResponse:
 def code(request: Request, job_id: int) -> HttpResponseBase:
     """The exact code that the job ran, as a .tar.gz file."""
     job = access.job_to_see(request.user, job_id)
-    contents = records.code(job.script_version)
+    contents = portal_copies.code(job.script_version)
     return downloads.download(contents, f"job-{job.pk}-code.tar.gz", "application/gzip")
 
 
 @router.get("/jobs/{int:job_id}/plan", url_name="job_plan", **DOWNLOAD)
 def plan(request: Request, job_id: int) -> HttpResponseBase:
     job = access.job_to_see(request.user, job_id)
-    text = records.plan_as_seen_by(job, request.user).model_dump_json(indent=2)
+    text = portal_copies.plan_as_seen_by(job, request.user).model_dump_json(indent=2)
     return downloads.download(text_contents(text), f"job-{job.pk}-plan.json", "application/json")
 
 

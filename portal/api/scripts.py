@@ -5,18 +5,18 @@ from django.http import HttpResponseBase
 from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
 from pydantic import Json
 
-from jobs import access, lifecycle
+from jobs import access, submission
 from jobs.models import ScriptVersion
-from jobs.results import records
-from jobs.uploads import library
-from jobs.uploads.facts import Finding, Option
+from jobs.results import portal_copies
+from jobs.scripts import library
+from jobs.static_analysis.facts import Finding, Option
 from jobs.uploads.intake import Upload
 from jobs.uploads.project import Limits
 from portal.api.errors import REFUSALS, Errors
 from portal.api.jobs import PreviewOut, preview_of
 from portal.api.paging import Listing, Page
-from portal.downloads import BYTES, download
-from portal.requests import Request
+from portal.http.downloads import BYTES, download
+from portal.http.requests import Request
 
 router = Router(tags=["scripts"])
 Files = File[list[UploadedFile] | None]
@@ -92,7 +92,7 @@ def preview_upload(request: Request, trial: Form[TrialIn], file: Files = None) -
     with library.on_trial(request.user, trial.with_files(file)) as version:
         suggested = {} if "mode" in trial.job else library.suggested_for(version)
         spec = {**suggested, **trial.job, "script": version.script_id}
-        return preview_of(lifecycle.draft(request.user, spec))
+        return preview_of(submission.draft(request.user, spec))
 
 
 @router.get("/scripts/limits", response={200: Limits, REFUSALS: Errors})
@@ -151,7 +151,7 @@ def download_version(request: Request, script_id: int, number: int) -> HttpRespo
     script = access.script_to_see(request.user, script_id)
     version = access.one(script.versions.filter(number=number))
     name = f"{script.name.replace('/', '-')}-v{number}.tar.gz"
-    return download(records.code(version), name, "application/gzip")
+    return download(portal_copies.code(version), name, "application/gzip")
 
 
 def _with_files(version: ScriptVersion) -> dict[str, Any]:

@@ -15,9 +15,9 @@ from jobs.logs.places import Place, read_place, write_place
 from jobs.logs.tail import Tail
 from jobs.models import Attempt, Job
 from portal.api.errors import REFUSALS, Errors
-from portal.requests import Request
-from portal.streams import Stream, event
-from portal.watch import News, watch
+from portal.http.job_watch import News, watch
+from portal.http.requests import Request
+from portal.http.streams import Stream, event
 
 router = Router(tags=["logs"])
 # How long an attempt's end is held back, for its last lines to be copied.

@@ -3,13 +3,13 @@ from typing import Any
 
 from ninja import Field, Header, Query, Router, Schema, Status
 
-from jobs import sweeps
 from jobs.models import Sweep
 from jobs.planning.spec import JobSpec
+from jobs.submission import sweeps
 from portal.api.errors import REFUSALS, Errors
 from portal.api.jobs import JobOut, Key, describe
 from portal.api.paging import Listing, Page
-from portal.requests import Request
+from portal.http.requests import Request
 
 router = Router(tags=["sweeps"])
 

@@ -7,13 +7,13 @@ from typing import Any
 from ninja import Field, Router, Schema
 
 from jobs import access
+from jobs.quotas.admission_queue import WaitingJob
 from jobs.quotas.history import daily_use
-from jobs.quotas.line import Waiter
+from jobs.quotas.lab_overview import Holder, LabOverview, MemberUse
 from jobs.quotas.periods import date_of
-from jobs.quotas.standing import AMOUNTS, OutsideJob, Quota
-from jobs.quotas.usage import Holder, MemberUse, Usage
+from jobs.quotas.quota_usage import AMOUNTS, OutsideJob, Quota
 from portal.api.errors import REFUSALS, Errors
-from portal.requests import Request
+from portal.http.requests import Request
 
 router = Router(tags=["quotas"])
 
@@ -52,7 +52,7 @@ class HolderOut(Schema):
     devices: dict[str, list[str]] = Field(description="The ids of its GPUs, by host.")
 
 
-class WaiterOut(Schema):
+class WaitingJobOut(Schema):
     job: int
     member: str
     gpus: int
@@ -85,15 +85,15 @@ class UsageOut(QuotaOut):
     clusters: list[ClusterQuotaOut] = Field(description="Those with limits of their own.")
     members: list[MemberQuotaOut]
     holders: list[HolderOut]
-    waiting: list[WaiterOut]
+    waiting: list[WaitingJobOut]
     outside_jobs: list[OutsideJobOut] = Field(description="The portal cannot stop these.")
     daily: list[DayOut] = Field(description="This period's charges.")
 
 
 @router.get("/labs/{slug:name}/usage", response={200: UsageOut, REFUSALS: Errors})
 def get_usage(request: Request, name: str) -> dict[str, Any]:
-    usage = Usage(lab := access.lab_to_see(request.user, name))
-    period = usage.standing.period
+    usage = LabOverview(lab := access.lab_to_see(request.user, name))
+    period = usage.quota_usage.period
     return {
         **_quota(usage.whole),
         **asdict(usage.forecast),
@@ -104,8 +104,8 @@ def get_usage(request: Request, name: str) -> dict[str, Any]:
         "clusters": [_quota(quota) for quota in usage.clusters],
         "members": [_member(member) for member in usage.members],
         "holders": [_holder(holder) for holder in usage.holders],
-        "waiting": [_waiter(job) for job in usage.line],
-        "outside_jobs": [_outside(job) for job in usage.standing.outside_jobs],
+        "waiting": [_waiting(job) for job in usage.admission_queue],
+        "outside_jobs": [_outside(job) for job in usage.quota_usage.outside_jobs],
         "daily": [
             DayOut(member=member, day=day, gpu_hours=hours)
             for member, days in daily_use(lab, date_of(period.start)).items()
@@ -140,7 +140,7 @@ def _holder(holder: Holder) -> dict[str, Any]:
     return {"job": job.pk, "member": str(job.owner), "state": job.state, "gpus": job.gpus, **where}
 
 
-def _waiter(job: Waiter) -> dict[str, Any]:
+def _waiting(job: WaitingJob) -> dict[str, Any]:
     why = {"place": job.place, "reason": job.sentence}
     return {"job": job.id, "member": job.owner__username, "gpus": job.gpus, **why}
 

@@ -8,12 +8,13 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from jobs import locks, site
+from jobs import site
 from jobs.errors import invalid
 from jobs.models import Account, Cluster, User
+from jobs.runtime import locks
+from jobs.scripts.library import install_examples
 from jobs.transport import keys
 from jobs.upkeep import backups, rotation
-from jobs.uploads.library import install_examples
 from portal.accounts.models import ApiToken, SignInLink
 
 

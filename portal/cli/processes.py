@@ -16,15 +16,15 @@ from celery.beat import Scheduler, Service
 from django.conf import settings
 from django.urls import get_resolver
 
-from jobs import workers
 from jobs.errors import invalid
 from jobs.models import User
+from jobs.runtime import workers
 from portal import data
 from portal.accounts.models import SignInLink
 from portal.celery import app
 from portal.cli.admin import migrate
 
-# Most of them wait for a cluster. jobs.lifecycle.lanes shares them out.
+# Most of them wait for a cluster. jobs.lifecycle.account_locks shares them out.
 WORKER_THREADS = 48
 
 logger = logging.getLogger(__name__)
@@ -99,12 +99,12 @@ def _serve_pages(listener: socket.socket) -> None:
 
 def _work(clusters: Sequence[str] = ()) -> None:
     _settle()
-    with workers.seated(clusters) as seat:
+    with workers.holding_a_slot(clusters) as slot:
         app.WorkController(
-            hostname=f"{seat.queue}@muster",
+            hostname=f"{slot.queue}@muster",
             pool_cls="threads",
             concurrency=WORKER_THREADS,
-            queues=[workers.ANY_WORKER, seat.queue],
+            queues=[workers.ANY_WORKER, slot.queue],
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,

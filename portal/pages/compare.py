@@ -10,9 +10,9 @@ from jobs.errors import NotFound
 from jobs.metrics import charts, summary
 from jobs.metrics.differences import differences
 from jobs.models import Job
+from portal.http.requests import Request
 from portal.pages.ids import read_id
-from portal.pages.metrics import charts_response
-from portal.requests import Request
+from portal.pages.job.metrics import charts_response
 
 MOST_METRICS = 4
 CANDIDATES = 30

@@ -14,8 +14,8 @@ from jobs.clusters.survey import surveys_for
 from jobs.examples import EXAMPLES
 from jobs.models import Job, Script, State, User
 from portal.accounts.account import has_no_way_back
+from portal.http.requests import Request
 from portal.pages.next_step import next_step
-from portal.requests import Request
 
 MOST_ACTIVE = 12
 MOST_ENDED = 6

@@ -11,12 +11,13 @@ from django.template.defaultfilters import pluralize
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_POST
 
-from jobs import access, name_index, sweeps
+from jobs import access, search
 from jobs.models import Attempt, Cluster, Job, Lab, State, User
 from jobs.models.jobs import JobQuerySet
+from jobs.submission import sweeps
+from portal.http.requests import Request
 from portal.pages.ids import read_id
 from portal.pages.paging import Page, page_of
-from portal.requests import Request
 
 PAGE_SIZE = 50
 FILTERS = ("q", "state", "owner", "lab", "cluster", "script")
@@ -84,8 +85,8 @@ def _matching(words: str) -> Q:
     same_id = Q(scheduler_id=words) | Q(scheduler_id__range=(f"{words}.", f"{words}.zzzz"))
     ids = Attempt.objects.filter(same_id).values_list("job", flat=True)[:PAGE_SIZE]
     numbered, in_name = [read_id(words.removeprefix("#")), *ids], words.split()[:10]
-    matching = name_index.holding(in_name) | Q(pk__in=numbered)
-    few = name_index.candidates(in_name)
+    matching = search.holding(in_name) | Q(pk__in=numbered)
+    few = search.candidates(in_name)
     return matching if few is None else matching & Q(pk__in=few + numbered)
 
 

@@ -15,8 +15,8 @@ from jobs import access, notices
 from jobs.labs.pauses import pauses_for
 from jobs.models import User
 from jobs.upkeep import health
+from portal.http.requests import Request
 from portal.pages.clusters.banners import connection_banners
-from portal.requests import Request
 
 MOST_COUNTED = 99
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Protocol
 
 from jobs.planning.plan import Plan, Task
-from portal.pages.looks import Look, look_of
+from portal.pages.badges import Badge, badge_of
 
 MOST_FULL_SIZE_NODES = 8
 MOST_DRAWN_GPUS = 4
@@ -25,8 +25,8 @@ class Chip:
     state: str = ""
 
     @property
-    def look(self) -> Look:
-        return look_of(self.state)
+    def look(self) -> Badge:
+        return badge_of(self.state)
 
     @property
     def drawn_gpus(self) -> range:

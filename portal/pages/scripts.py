@@ -15,11 +15,11 @@ from jobs import access
 from jobs.errors import Invalid
 from jobs.models import Lab, Script, ScriptVersion
 from jobs.planning.modes import Mode
-from jobs.uploads import library, store
-from portal.forms import Form, posted
+from jobs.scripts import library, store
+from portal.http.forms import Form, posted
+from portal.http.requests import Request
 from portal.pages.file_tree import tree_of
 from portal.pages.ids import read_id
-from portal.requests import Request
 
 PAGE_SIZE = 30
 

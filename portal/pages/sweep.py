@@ -8,10 +8,10 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from jobs import sweeps
 from jobs.metrics import summary
 from jobs.models import State
-from portal.requests import Request
+from jobs.submission import sweeps
+from portal.http.requests import Request
 
 
 @require_GET

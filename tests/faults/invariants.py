@@ -23,10 +23,10 @@ EVERY_TASK_AT_EVERY_WORKER = """
 from celery import current_app
 from jobs import workers
 for _ in range(10):
-    for seat in workers.alive():
+    for slot in workers.alive():
         for task in ("submit", "follow", "poll", "cancel"):
             for account in Account.objects.filter(user__username="alice"):
-                current_app.send_task(f"jobs.tasks.{task}", [account.pk], queue=seat.queue)
+                current_app.send_task(f"jobs.tasks.{task}", [account.pk], queue=slot.queue)
 result = len(workers.alive())
 """
 BOOKS = """

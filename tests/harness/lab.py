@@ -5,12 +5,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from jobs import dispatch, lifecycle
+from jobs import submission
 from jobs.lifecycle import states
 from jobs.lifecycle.admission import admit
 from jobs.models import Job, State
+from jobs.models.rows import locked, locked_attempt, update
 from jobs.quotas.limits import LimitSpec, set_limit
-from jobs.quotas.standing import Standing
+from jobs.quotas.quota_usage import QuotaUsage
+from jobs.runtime import dispatch
 
 
 class Clock:
@@ -39,11 +41,11 @@ class LabLife:
 
     def quota(self, user=None):
         self.lab.refresh_from_db()
-        return Standing(self.lab).quota(user.pk if user else None)
+        return QuotaUsage(self.lab).quota(user.pk if user else None)
 
     def submit(self, owner=None, gpus=1, minutes=60, **fields):
         spec = self.cast.spec(gpus_per_node=gpus, walltime_minutes=minutes, **fields)
-        return lifecycle.create(lifecycle.draft(owner or self.cast.bob, spec))
+        return submission.create(submission.draft(owner or self.cast.bob, spec))
 
     def fresh(self, job):
         return Job.objects.for_display().get(pk=job.pk)
@@ -52,33 +54,33 @@ class LabLife:
         return [self.fresh(job).state for job in jobs]
 
     def start(self, job):
-        with states.locked(job.pk) as job:
+        with locked(job.pk) as job:
             if job.state == State.SUBMITTING:
                 sent = {"submit_tries": 1, "submitted_at": timezone.now()}
-                states.update(job.attempt, scheduler_id=str(4700 + job.pk), **sent)
+                update(job.attempt, scheduler_id=str(4700 + job.pk), **sent)
                 assert states.move(job, State.QUEUED)
             assert states.move(job, State.RUNNING)
         return job
 
     def requeue(self, job):
         """Return the interrupted attempt, which is not settled yet."""
-        with states.locked(job.pk) as job:
+        with locked(job.pk) as job:
             old = job.attempt
             assert states.move(job, State.QUEUED, outcome=states.REQUEUED)
         return old
 
     def stop(self, job, state=State.SUCCEEDED):
         """Its result file appears. Return its attempt, which is not settled yet."""
-        with states.locked(job.pk) as job:
+        with locked(job.pk) as job:
             assert states.move(job, state)
             states.free(job.attempt)
         self.admit()
         return job.attempt
 
     def settle(self, attempt):
-        with states.locked_attempt(attempt) as attempt:
+        with locked_attempt(attempt) as attempt:
             if attempt.started:
-                states.update(attempt, ran_from=attempt.started, ran_until=attempt.ended)
+                update(attempt, ran_from=attempt.started, ran_until=attempt.ended)
             states.settle(attempt)
         self.admit()
 

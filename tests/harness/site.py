@@ -9,9 +9,9 @@ import requests
 import uvicorn
 from django.utils import timezone
 
-from jobs import wakeups
 from jobs.logs.timeline import RECORD
 from jobs.models import Attempt, Job
+from jobs.runtime import pubsub
 from portal.accounts.models import ApiToken
 from portal.asgi import application
 from tests.harness.machine import free_port, wait_for
@@ -64,14 +64,14 @@ def write_log(job, name, data, at=None):
     log, times = job.attempt.logs.log(name), job.attempt.logs.times(name)
     times.write(times.size, RECORD.pack(log.size, at or time.time()))
     log.write(log.size, data.encode() if isinstance(data, str) else data)
-    wakeups.publish(wakeups.job_topic(job.pk), wakeups.LOGGED)
+    pubsub.publish(pubsub.job_topic(job.pk), pubsub.LOGGED)
 
 
 def change(row, **fields):
     """Update a job or an attempt, and say so as the lifecycle would."""
     type(row).objects.filter(pk=row.pk).update(**fields)
     row.refresh_from_db()
-    wakeups.publish(wakeups.job_topic(row.pk if isinstance(row, Job) else row.job_id))
+    pubsub.publish(pubsub.job_topic(row.pk if isinstance(row, Job) else row.job_id))
 
 
 def end(job, state="succeeded", logs_complete=True, **fields):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from jobs import wakeups
+from jobs.runtime import pubsub
 from tests.harness.browser import assert_accessible
 from tests.harness.machine import wait_for
 from tests.harness.site import begin_again, change, end, write_log
@@ -142,7 +142,7 @@ def test_a_restart_or_a_hidden_tab_neither_drops_nor_repeats_a_line(
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
     page.evaluate(hide, True)
-    wait_for(lambda: wakeups.job_topic(job.pk) not in wakeups._listeners)
+    wait_for(lambda: pubsub.job_topic(job.pk) not in pubsub._listeners)
     write_log(job, "worker-0", "step 3\n")
     end(job)
     page.evaluate(hide, False)

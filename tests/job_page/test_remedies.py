@@ -2,7 +2,7 @@ import html
 import re
 
 from jobs.models import Job
-from jobs.uploads import library
+from jobs.scripts import library
 from tests.harness.site import change
 
 

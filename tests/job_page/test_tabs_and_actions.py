@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from jobs.lifecycle import records
+from jobs.lifecycle import status_files
 from jobs.schedulers.base import Phase
 from tests.harness.site import begin_again, change
 
@@ -43,7 +43,7 @@ def test_only_the_owner_sees_the_values_of_variables(cast):
 def test_details_show_the_addresses_that_a_task_was_really_given(cast):
     job = cast.job(mode="multi-worker", nodes=2)
     written = b'{"time": 1800000000, "host": "gpu07", "addresses": {"worker-1": "gpu07:40112"}}'
-    change(job.attempt, records={"node-1": records.read("node-1", written)})
+    change(job.attempt, records={"node-1": status_files.read("node-1", written)})
     details = cast.browser(cast.bob).get(f"/jobs/{job.pk}/details/?task=worker-1")
     assert '"gpu07:40112"]}, "task": {"type": "worker", "index": 1}' in details.context["start"][2]
 

@@ -6,10 +6,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs import lifecycle
-from jobs.lifecycle import sightings, states, submitting
-from jobs.lifecycle.readings import Reading
+from jobs import submission
+from jobs.lifecycle import poll_results, submitting
+from jobs.lifecycle.run_folder_sync import RunFolderSync
 from jobs.models import Attempt, Job
+from jobs.models.rows import locked, update
 from jobs.schedulers.base import Status
 
 
@@ -27,7 +28,7 @@ class Scene:
     def __init__(self, cast, clock, **fields):
         self.cast, self.clock = cast, clock
         spec = cast.spec(**{"gpus_per_node": 4, "walltime_minutes": 600, **fields})
-        self.pk = lifecycle.create(lifecycle.draft(cast.bob, spec)).pk
+        self.pk = submission.create(submission.draft(cast.bob, spec)).pk
         self.accept("4711")
 
     @property
@@ -39,10 +40,8 @@ class Scene:
         return self.job.state, self.job.reason
 
     def accept(self, scheduler_id):
-        with states.locked(self.pk) as job:
-            states.update(
-                job.attempt, submit_tries=1, submitted_at=self.clock.now, is_followed=True
-            )
+        with locked(self.pk) as job:
+            update(job.attempt, submit_tries=1, submitted_at=self.clock.now, is_followed=True)
             submitting.adopt(job.attempt, scheduler_id)
 
     def start(self):
@@ -56,7 +55,7 @@ class Scene:
     def read(self, records=(), log=b"", missing=False):
         """The follower has read all that there is, in each attempt's folder."""
         for attempt in Attempt.objects.filter(job=self.pk, is_followed=True):
-            reading = Reading(attempt)
+            reading = RunFolderSync(attempt)
             if attempt == self.job.attempt:
                 reading.add_to_log("worker-0.log", attempt.logs.log("worker-0").size, log)
                 for name, record in dict(records).items():
@@ -67,7 +66,7 @@ class Scene:
         """A good poll, and then a reading. With no phase, the job is not listed."""
         for attempt in Attempt.objects.filter(job=self.pk, is_open=True, submit_tries__gt=0):
             listed = phase and Status(attempt.scheduler_id, phase, attempt.token, **fields)
-            sightings.apply(sightings.Sighting(attempt, self.clock.now, listed, runs))
+            poll_results.apply(poll_results.PollResult(attempt, self.clock.now, listed, runs))
         self.read()
 
     def polls_miss_it(self, count):
@@ -76,7 +75,7 @@ class Scene:
             self.poll()
 
     def cancel(self):
-        lifecycle.cancel(self.job, self.cast.bob)
+        submission.cancel(self.job, self.cast.bob)
         Attempt.objects.filter(job=self.pk).update(cancel_sent_at=self.clock.now)
 
 
@@ -89,5 +88,5 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def scene(cast, clock, monkeypatch):
-    monkeypatch.setattr("jobs.lifecycle.digests.request", lambda *_, **__: None)
+    monkeypatch.setattr("jobs.metrics.ingestion_thread.request", lambda *_, **__: None)
     return lambda **fields: Scene(cast, clock, **fields)

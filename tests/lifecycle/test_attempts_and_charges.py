@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from jobs import lifecycle
+from jobs import submission
 from jobs.errors import Invalid
 from jobs.lifecycle import states
 from jobs.lifecycle.admission import admit
@@ -97,14 +97,14 @@ def test_a_scripts_own_failure_is_not_resumed_by_itself(scene):
 
 def test_only_an_ended_job_can_be_resumed(scene, cast):
     with pytest.raises(Invalid, match="has not ended"):
-        lifecycle.resume(scene().job, cast.bob)
+        submission.resume(scene().job, cast.bob)
 
 
 def test_a_job_that_the_scheduler_never_had_is_cancelled_at_once_for_nothing(cast):
-    job = lifecycle.create(lifecycle.draft(cast.bob, cast.spec(gpus_per_node=2)))
+    job = submission.create(submission.draft(cast.bob, cast.spec(gpus_per_node=2)))
     assert job.state == "submitting"
 
-    job = lifecycle.cancel(job, cast.alice, "The GPUs are needed")
+    job = submission.cancel(job, cast.alice, "The GPUs are needed")
     assert (job.state, job.gpu_hours) == ("cancelled", 0)
     assert job.summary == "Cancelled: The GPUs are needed."
     assert not Reservation.objects.exists()

@@ -1,7 +1,7 @@
 import pytest
 
-from jobs.lifecycle.readings import Reading
-from jobs.lifecycle.sightings import Sighting, is_routine
+from jobs.lifecycle.poll_results import PollResult, is_routine
+from jobs.lifecycle.run_folder_sync import RunFolderSync
 from jobs.schedulers.base import Phase, Status
 
 RUNNING, SUCCEEDED, CANCELLED = ("running", ""), ("succeeded", ""), ("cancelled", "")
@@ -166,7 +166,7 @@ def test_a_job_that_was_listed_as_running_but_never_started_is_queued_again(scen
     clock.tick(5)
     play.poll(Phase.STUCK)
     attempt = play.job.attempt
-    again = Sighting(attempt, clock.now, Status("4711", Phase.STUCK, attempt.token))
+    again = PollResult(attempt, clock.now, Status("4711", Phase.STUCK, attempt.token))
     assert not is_routine(again)
 
     play.poll(Phase.STUCK)
@@ -188,7 +188,7 @@ def test_a_stuck_job_needs_attention_and_says_why(scene):
 def test_the_rest_of_a_flood_is_copied_without_queries(scene, django_assert_num_queries):
     flooded = scene().start()
     flooded.record("verdict", outcome="succeeded", logs={"worker-0": 300})
-    reading = Reading(flooded.job.attempt)
+    reading = RunFolderSync(flooded.job.attempt)
     with django_assert_num_queries(0):
         for offset in (0, 100):
             reading.add_to_log("worker-0.log", offset, b"x" * 100)

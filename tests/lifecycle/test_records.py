@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.lifecycle import records
+from jobs.lifecycle import status_files
 
 NOW = 1_800_000_000
-FIELDS = sorted({name for kind in records.KINDS.values() for name in kind.model_fields})
+FIELDS = sorted({name for kind in status_files.KINDS.values() for name in kind.model_fields})
 VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(st.characters()) | st.just(NOW),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
@@ -21,14 +21,16 @@ VALUES = st.recursive(
     ids=lambda content: repr(content[:16]),
 )
 def test_a_malformed_record_counts_as_not_there(content):
-    assert records.read("started", content) is None
+    assert status_files.read("started", content) is None
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.sampled_from(sorted(records.KINDS)), st.dictionaries(st.sampled_from(FIELDS), VALUES))
+@given(
+    st.sampled_from(sorted(status_files.KINDS)), st.dictionaries(st.sampled_from(FIELDS), VALUES)
+)
 def test_whatever_is_accepted_can_be_stored_by_postgresql(kind, fields):
     good = {"time": NOW, "host": "node1", "state": "running", "outcome": "failed"}
-    record = records.read(kind, json.dumps(good | fields).encode())
+    record = status_files.read(kind, json.dumps(good | fields).encode())
     assert (
         "\\u0000" not in json.dumps(record, allow_nan=False, ensure_ascii=False).encode().decode()
     )

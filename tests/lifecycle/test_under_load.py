@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 from django.utils import timezone
 
-from jobs import dispatch
-from jobs.background import keep_running
-from jobs.lifecycle import digests, sweep
-from jobs.lifecycle.readings import Reading
-from jobs.metrics import tensorboard
+from jobs.lifecycle import reconciler
+from jobs.lifecycle.run_folder_sync import RunFolderSync
+from jobs.metrics import ingestion_thread, tensorboard
 from jobs.models import Account, Cluster, Condition, Job, User
+from jobs.runtime import dispatch
+from jobs.runtime.background import keep_running
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def sixty_accounts(cast):
 @pytest.mark.parametrize(("poll_seconds", "at_once"), [(300, 3), (30, 5), (10, 13)])
 def test_polls_that_are_due_together_are_spread(sixty_accounts, sent, poll_seconds, at_once):
     Cluster.objects.update(poll_seconds=poll_seconds)
-    sweep.sweep()
+    reconciler.reconcile()
     assert [pk for lane, pk in sent if lane == "poll"] == sixty_accounts[:at_once]
 
 
@@ -55,7 +55,7 @@ def test_so_are_readings_of_event_files(cast, sixty_accounts, sent):
 
 
 def beat(play):
-    reading = Reading(play.job.attempt)
+    reading = RunFolderSync(play.job.attempt)
     reading.add_record("heartbeat-0", json.dumps({"time": play.began.timestamp()}).encode())
     reading.conclude(None, missing=False)
     return reading
@@ -63,22 +63,22 @@ def beat(play):
 
 @pytest.fixture
 def running(scene, monkeypatch):
-    monkeypatch.setattr(digests, "request", lambda *_, **__: None)
+    monkeypatch.setattr(ingestion_thread, "request", lambda *_, **__: None)
     return [scene(gpus_per_node=0).start() for _ in range(3)]
 
 
 def test_an_accounts_heartbeats_share_one_query(running, django_assert_num_queries):
     readings = [beat(play) for play in running]
     with django_assert_num_queries(1):
-        Reading.store_heartbeats(readings)
-        Reading.store_heartbeats(readings)
+        RunFolderSync.store_heartbeats(readings)
+        RunFolderSync.store_heartbeats(readings)
     assert [set(play.job.attempt.records) for play in running] == [{"started", "heartbeat-0"}] * 3
 
 
 def test_a_late_heartbeat_does_not_undo_an_ending(running):
     readings = [beat(play) for play in running]
     running[0].record("verdict", outcome="succeeded")
-    Reading.store_heartbeats(readings)
+    RunFolderSync.store_heartbeats(readings)
     assert [len(play.job.attempt.heartbeats) for play in running] == [1, 1, 1]
     assert running[0].job.attempt.verdict["outcome"] == running[0].job.state == "succeeded"
 
@@ -94,7 +94,7 @@ def test_threads_that_arrive_together_start_one_helper(monkeypatch):
     def work():
         pass
 
-    monkeypatch.setattr("jobs.background.threading", SimpleNamespace(Thread=Helper))
+    monkeypatch.setattr("jobs.runtime.background.threading", SimpleNamespace(Thread=Helper))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(keep_running, [work] * 8, "abcdefgh"))
     assert started == [work]

@@ -3,7 +3,7 @@ from itertools import islice
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.logs.rows import BLOCK, Ending, backwards, forwards, row_start
+from jobs.logs.rows import BLOCK, RowEnd, backwards, forwards, row_start
 from jobs.logs.store import Copy
 
 PIECES = st.tuples(
@@ -35,7 +35,7 @@ def test_readers_agree_on_the_rows_wherever_they_start(tmp_path_factory, head, g
 def test_a_progress_bar_of_any_length_is_one_visible_row(tmp_path):
     epoch = b"".join(b"\r%d/20000 - loss: 0.5" % step for step in range(1, 20001))
     rows = forwards(copy_of(tmp_path, b"Epoch 1\n" + epoch + b"\n"))
-    assert [row.text for row in rows if row.ending is not Ending.REDRAWN] == [
+    assert [row.text for row in rows if row.ending is not RowEnd.REDRAWN] == [
         "Epoch 1",
         "20000/20000 - loss: 0.5",
     ]
@@ -46,5 +46,5 @@ def test_the_end_of_a_huge_line_is_read_without_the_rest(tmp_path, monkeypatch):
     lengths, read = [], copy.read
     monkeypatch.setattr(copy, "read", lambda a, b: lengths.append(b - a) or read(a, b))
     (last,) = islice(backwards(copy, copy.size), 1)
-    assert (last.text[-7:], last.ending) == ("the end", Ending.OPEN)
+    assert (last.text[-7:], last.ending) == ("the end", RowEnd.OPEN)
     assert sum(lengths) < 100_000

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 from django.db.backends.signals import connection_created
 
-from jobs import wakeups
-from portal import watch
+from jobs.runtime import pubsub
 from portal.api import stream
+from portal.http import job_watch
 from tests.harness.machine import wait_for
 from tests.harness.site import begin_again, change, end, write_log
 
@@ -25,7 +25,7 @@ def job(site, cast):
 @pytest.fixture
 def listen(site, cast, job, monkeypatch):
     """Open the job's stream. Only wake-ups can move it, so one that is missed hangs the test."""
-    monkeypatch.setattr(watch, "LOGS_EVERY_SECONDS", 600)
+    monkeypatch.setattr(job_watch, "LOGS_EVERY_SECONDS", 600)
 
     def listen(after=None, session=None, **query):
         url = f"{site.url}/api/v1/jobs/{job.pk}/stream"
@@ -134,14 +134,14 @@ def test_it_ends_when_its_reader_loses_access(cast, job, listen, right):
     events = listen()
     next(events)
     getattr(cast.carol, right).all().delete()
-    wakeups.publish(wakeups.ACCESS, str(cast.carol.pk))
+    pubsub.publish(pubsub.ACCESS, str(cast.carol.pk))
     write_log(job, "worker-0", "secret\n")
     assert list(events) == []
 
 
 def test_it_ends_after_a_sign_out_even_if_the_wake_up_is_lost(site, cast, listen, monkeypatch):
-    monkeypatch.setattr(watch, "LOGS_EVERY_SECONDS", 0.02)
-    monkeypatch.setattr(watch, "DATABASE_EVERY_SECONDS", 0.02)
+    monkeypatch.setattr(job_watch, "LOGS_EVERY_SECONDS", 0.02)
+    monkeypatch.setattr(job_watch, "DATABASE_EVERY_SECONDS", 0.02)
     browser, session = cast.browser(cast.carol), site.api(cast.carol)
     del session.headers["Authorization"]
     session.cookies["sessionid"] = browser.cookies["sessionid"].value
@@ -152,12 +152,12 @@ def test_it_ends_after_a_sign_out_even_if_the_wake_up_is_lost(site, cast, listen
 
 
 def test_lines_do_not_wait_for_a_routine_check(job, listen, monkeypatch):
-    monkeypatch.setattr(watch, "LOGS_EVERY_SECONDS", 0.02)
-    monkeypatch.setattr(watch, "DATABASE_EVERY_SECONDS", 0.02)
+    monkeypatch.setattr(job_watch, "LOGS_EVERY_SECONDS", 0.02)
+    monkeypatch.setattr(job_watch, "DATABASE_EVERY_SECONDS", 0.02)
     events, stuck, freed = listen(), threading.Event(), threading.Event()
     next(events)
     monkeypatch.setattr(
-        watch._Watch, "_job_if_allowed", lambda _: stuck.set() or (freed.wait(90) and job)
+        job_watch._Watch, "_job_if_allowed", lambda _: stuck.set() or (freed.wait(90) and job)
     )
     try:
         wait_for(stuck.is_set)
@@ -185,10 +185,10 @@ def test_idle_streams_hold_no_thread_and_no_database_connection(site, cast, job,
 
 def test_a_viewer_speeds_up_the_follower_and_leaves_nothing_behind(site, cast, job):
     told = []
-    wakeups._watched_at.clear()
+    pubsub._watched_at.clear()
     with (
-        wakeups.listening(lambda _, said: told.append(said), wakeups.account_topic(job.account_id)),
+        pubsub.listening(lambda _, said: told.append(said), pubsub.account_topic(job.account_id)),
         site.api(cast.bob).get(f"{site.url}/api/v1/jobs/{job.pk}/stream", stream=True),
     ):
         wait_for(lambda: str(job.pk) in told)
-    wait_for(lambda: wakeups.job_topic(job.pk) not in wakeups._listeners)
+    wait_for(lambda: pubsub.job_topic(job.pk) not in pubsub._listeners)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.logs.rows import BLOCK, Ending
+from jobs.logs.rows import BLOCK, RowEnd
 from jobs.logs.store import AttemptLogs, Copy
 from jobs.logs.timeline import RECORD, Timeline
 from jobs.logs.windows import MOST_ROWS, Reader
@@ -110,7 +110,7 @@ def test_a_two_gigabyte_log_shows_its_ends_and_what_is_missing(logs, query):
     logs.log("chief-0").write(2 * 1024**3, b"restart\n")
     reader = Reader(logs, ["chief-0"], query)
     assert paged_on(reader) == paged_back(reader) == ["the start", "", "restart"]
-    assert reader.last().lines[1].row.ending is Ending.GAP
+    assert reader.last().lines[1].row.ending is RowEnd.GAP
 
 
 @pytest.mark.parametrize("piece", [b"a line of text\n", b"x", b"\r1/9 - loss: 0.5"])

@@ -1,6 +1,6 @@
 import struct
 
-from jobs.metrics import digest
+from jobs.metrics import ingest
 from jobs.metrics.store import Store
 
 BEGAN = 1_800_000_000.0
@@ -18,7 +18,7 @@ def say(job, text, at=None, task="worker-0"):
 def end(job, outcome="succeeded"):
     job.attempt.records["verdict"] = {"outcome": outcome, "logs": {}}
     job.attempt.save()
-    digest(job.attempt)
+    ingest(job.attempt)
     job.refresh_from_db(fields=["progress", "warnings"])
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from jobs.logs.store import AttemptLogs
 from jobs.logs.timeline import Timeline
-from jobs.metrics import digest, intake, summary
+from jobs.metrics import ingest, ingestion, summary
 from jobs.metrics.curves import Curves
-from jobs.metrics.reader import Reader
+from jobs.metrics.reader import MetricsReader
 from jobs.metrics.series import Point, Series, thinned
 from jobs.metrics.store import Store
 from jobs.models import Attempt
@@ -54,7 +54,7 @@ def test_tensorflows_own_output_gives_no_metrics(tmp_path):
     for path in CAPTURES.glob("*.log"):
         logs, found = AttemptLogs(tmp_path / path.stem, 2**20), Curves()
         logs.log("ps-0").write(0, path.read_bytes())
-        Reader("ps-0", 1).read_chunk(logs.log("ps-0"), Timeline(logs.times("ps-0")), found)
+        MetricsReader("ps-0", 1).read_chunk(logs.log("ps-0"), Timeline(logs.times("ps-0")), found)
         names = {series.name for series in found.shown}
         assert all("loss" in name or "mae" in name or "rate" in name for name in names), path.name
 
@@ -64,7 +64,7 @@ def test_where_a_log_is_cut_makes_no_difference(tmp_path):
     folders = (tmp_path / str(number) for number in itertools.count())
 
     def points(cuts):
-        logs, found, reader = AttemptLogs(next(folders), 2**20), Curves(), Reader("ps-0", 1)
+        logs, found, reader = AttemptLogs(next(folders), 2**20), Curves(), MetricsReader("ps-0", 1)
         for cut in [*sorted(cuts), len(text)]:
             logs.log("ps-0").write(0, text[:cut])
             while reader.read_chunk(logs.log("ps-0"), Timeline(logs.times("ps-0")), found):
@@ -115,24 +115,24 @@ def test_printed_settings_do_not_crowd_out_the_metrics(job):
 
 @pytest.mark.parametrize("patience", [0, 100])
 def test_a_flood_is_taken_in_small_steps_and_its_end_is_never_lost(job, monkeypatch, patience):
-    monkeypatch.setattr(intake, "PATIENCE", patience)
-    monkeypatch.setattr(intake, "BUDGET", 0)
-    monkeypatch.setattr(intake, "LAST_BUDGET", 0)
+    monkeypatch.setattr(ingestion, "PATIENCE", patience)
+    monkeypatch.setattr(ingestion, "BUDGET", 0)
+    monkeypatch.setattr(ingestion, "LAST_BUDGET", 0)
     say(job, b"loss: 2.5\n" + b"nothing to see\n" * 100_000 + b"x" * 200_000 + b"\nloss: 0.5\n")
-    digest(job.attempt)
+    ingest(job.attempt)
     assert curves(job) == {"loss": [(1, 2.5)]}
     end(job)
-    intake.finish_logs(job.account_id)
+    ingestion.finish_logs(job.account_id)
     assert curves(job) == {"loss": [(1, 2.5), (2, 0.5)]}
 
 
 def test_a_worker_that_was_killed_while_writing_repeats_nothing(job):
     say(job, "loss: 3\nloss: 2\n")
-    digest(job.attempt)
+    ingest(job.attempt)
     state = Store(job.pk).folder / "state.json"
     before = state.read_bytes()
     say(job, "loss: 1\n")
-    digest(job.attempt)
+    ingest(job.attempt)
     state.write_bytes(before)
     assert read(job, "loss: 0\n") == {"loss": [(1, 3), (2, 2), (3, 1), (4, 0)]}
 
@@ -148,7 +148,7 @@ def test_progress_follows_a_moving_bar_and_leaves_out_the_slow_start(job):
     say(job, "Epoch 1/10\n", at=0)
     say(job, "\r100/100 ━━ 90s 1s/step - loss: 2.0\nEpoch 2/10\n", at=90)
     say(job, "\r 50/100 ━━ 10s 1s/step - loss: 1.5", at=100)
-    digest(job.attempt)
+    ingest(job.attempt)
     job.refresh_from_db()
     assert summary.reached(job) == "epoch 2 of 10"
     assert job.progress["fraction"] == pytest.approx(0.15)

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from jobs.metrics import digest
+from jobs.metrics import ingest
 from jobs.metrics.differences import differences
 from tests.diagnosis.cases import capture
 from tests.harness.browser import assert_accessible
@@ -73,14 +73,14 @@ def test_the_charts_grow_with_the_log_and_can_be_read_as_a_table(site, cast, pag
     expect(page.get_by_text("No curves to show")).to_be_visible()
 
     say(job, "Epoch 1/3\n9/9 - 1s - loss: 0.5 - <b>x</b>: 2.5\n")
-    digest(job.attempt)
+    ingest(job.attempt)
     chart = page.locator(".chart").first
     expect(chart.locator(".chart-legend")).to_contain_text("0.5")
     chart.get_by_role("button", name="Table").press("Enter")
     chart.get_by_role("button", name="Log scale").press("Enter")
 
     say(job, "Epoch 2/3\n9/9 - 1s - loss: nan\nEpoch 3/3\n9/9 - 1s - loss: 0.0\n")
-    digest(job.attempt)
+    ingest(job.attempt)
     expect(chart.locator("tbody td")).to_have_text(["1", "0.5", "2", "NaN", "3", "0"])
     expect(page.locator("#metrics-values")).to_contain_text("<b>x</b>")
     assert_accessible(page)

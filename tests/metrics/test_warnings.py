@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.metrics import digest
+from jobs.metrics import ingest
 from tests.diagnosis.cases import capture
 from tests.metrics.feeding import BEGAN, end, say
 
@@ -15,7 +15,7 @@ def beat(job, minutes, cpu=0.0, gpus=(), each_minute=""):
     for minute in minutes:
         say(job, each_minute, task=task)
         job.attempt.records["heartbeat-0"] = {"time": BEGAN + 60 * minute, "tasks": {task: use}}
-        digest(job.attempt)
+        ingest(job.attempt)
 
 
 def warnings_after(job, log):
@@ -66,7 +66,7 @@ def epochs(job, numbers, seconds_each, began=0):
     for count, number in enumerate(numbers):
         say(job, f"Epoch {number}/100\n", at=began + count * seconds_each)
         say(job, "9/9 - 1s - loss: 0.5\n", at=began + (count + 1) * seconds_each)
-    digest(job.attempt)
+    ingest(job.attempt)
 
 
 def test_training_that_will_outlast_the_walltime_is_a_warning_until_it_speeds_up(cast):

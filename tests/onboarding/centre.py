@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from django.db import connection
 from django.urls import reverse
 
-from jobs.clusters import chores
+from jobs.clusters import operations
 from jobs.models import Chore, Cluster, Condition
 from jobs.transport import keys
 from tests.clusters.cluster import USERS
@@ -116,7 +116,7 @@ class Desk:
     def do(self, page, *arguments, **data):
         """Press a button, and return each step's finding by its label."""
         self.post(page, *arguments, **data)
-        chores.perform(self.chore.pk)
+        operations.perform(self.chore.pk)
         return self.findings
 
     @contextmanager
@@ -127,7 +127,7 @@ class Desk:
         try:
             yield
         except BaseException:
-            chores.stop(self.chore)
+            operations.stop(self.chore)
             raise
         finally:
             worker.join()
@@ -144,12 +144,12 @@ class Desk:
 
     @property
     def findings(self):
-        return dict(chores.steps_of(self.chore))
+        return dict(operations.steps_of(self.chore))
 
 
 def _perform(chore_id):
     try:
-        chores.perform(chore_id)
+        operations.perform(chore_id)
     finally:
         connection.close()
 

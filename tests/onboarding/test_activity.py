@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from jobs import dispatch
 from jobs.clusters import editing
 from jobs.labs import members
-from jobs.lifecycle import sweep
+from jobs.lifecycle import reconciler
 from jobs.models import Account
+from jobs.runtime import dispatch
 
 PAGE = "/clusters/falcon/activity"
 
@@ -43,7 +43,7 @@ def test_a_leavers_account_is_polled_only_until_their_last_job_ends(life, cast, 
     def polled():
         sent = []
         monkeypatch.setattr(dispatch, "send", lambda *what, **_: sent.append(what))
-        sweep.sweep()
+        reconciler.reconcile()
         return ("poll", job.account_id) in sent
 
     job = life.start(life.submit())

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs.clusters import chores
+from jobs.clusters import operations
 from jobs.models import AuditEntry, Chore, Cluster, Condition, Lab, Script, State
 from jobs.planning.inventory import Inventory, Node, Queue
 from jobs.transport import keys
@@ -208,8 +208,8 @@ def test_a_chore_is_asked_for_once_and_seen_only_by_its_asker(cast):
 
 
 def test_a_chore_whose_worker_was_killed_says_so_and_is_not_repeated(cast):
-    chore = chores.start(Chore.Kind.TEST, cast.falcon.account_of(cast.bob), cast.bob)
+    chore = operations.start(Chore.Kind.TEST, cast.falcon.account_of(cast.bob), cast.bob)
     Chore.objects.update(started=timezone.now())
     assert "cut short" in cast.browser(cast.bob).get(f"/clusters/chores/{chore.pk}").text
-    chores.perform(chore.pk)
+    operations.perform(chore.pk)
     assert len(Chore.objects.get().findings) == 1

@@ -3,9 +3,10 @@ import logging
 import pytest
 from django.core import serializers
 
-from jobs import transport, wakeups
+from jobs import transport
 from jobs.clusters import prompts
 from jobs.models import Account, AuditEntry, Chore, Condition
+from jobs.runtime import pubsub
 from tests.harness.machine import wait_for
 from tests.onboarding.centre import CODE, KEY_AND_CODE, PASSWORD, PASSWORDS
 
@@ -25,8 +26,8 @@ def test_a_password_installs_the_key_and_is_kept_nowhere(desk, caplog, monkeypat
     desk.centre.demand(PASSWORDS)
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.DEBUG, "paramiko")
-    sent, publish = [], wakeups.publish
-    monkeypatch.setattr(wakeups, "publish", lambda *hint: (sent.append(hint), publish(*hint)))
+    sent, publish = [], pubsub.publish
+    monkeypatch.setattr(pubsub, "publish", lambda *hint: (sent.append(hint), publish(*hint)))
 
     with desk.doing("cluster_connect", install_key="on"):
         question = desk.answer(PASSWORD)

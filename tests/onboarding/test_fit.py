@@ -1,10 +1,10 @@
 import pytest
 
-from jobs.clusters import fit
 from jobs.models import Cluster
 from jobs.planning.inventory import Inventory, Node, Queue
 from jobs.planning.plan import make_plan
 from jobs.planning.spec import read_spec
+from jobs.submission import fit
 
 FALCON = Inventory(
     nodes=(

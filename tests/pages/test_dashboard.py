@@ -1,7 +1,7 @@
 from pytest_django.asserts import assertContains, assertNotContains
 
 from jobs.models import Cluster, Condition, Job, Limit, State, User
-from jobs.uploads.library import install_examples
+from jobs.scripts.library import install_examples
 
 
 def test_a_newcomer_is_led_step_by_step_to_a_first_job(cast):

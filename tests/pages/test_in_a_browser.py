@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from jobs import sweeps
 from jobs.models import Cluster, Job, Script, State
-from jobs.uploads.library import install_examples
+from jobs.scripts.library import install_examples
+from jobs.submission import sweeps
 from tests.harness.browser import assert_accessible
 from tests.harness.site import end
 

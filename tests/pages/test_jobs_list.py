@@ -3,8 +3,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains
 
-from jobs import lifecycle, name_index
+from jobs import search
 from jobs.models import Attempt, Job, State
+from jobs.notices import job_warnings
 from portal.pages import jobs as jobs_page
 
 
@@ -35,18 +36,18 @@ def test_the_address_holds_the_search(cast, query, expected):
     assert names(cast.browser(cast.carol), query) == expected
 
 
-@pytest.mark.parametrize("rare", [0, name_index.RARE])
+@pytest.mark.parametrize("rare", [0, search.RARE])
 def test_a_search_finds_any_part_of_a_name_whether_or_not_the_index_is_used(
     cast, monkeypatch, rare
 ):
-    monkeypatch.setattr(name_index, "RARE", rare)
+    monkeypatch.setattr(search, "RARE", rare)
     quoted, renamed = cast.job(name='ResNet50 "v2" OR lr=0.1*'), cast.job(name="resnet18")
     Job.objects.filter(pk=renamed.pk).update(name="bert")
     bob = cast.browser(cast.bob)
     for words in ("esne", "net+v2", '"v2"', "OR", "lr%3D0.1*"):
         assert names(bob, f"q={words}") == [quoted.name]
     assert (names(bob, "q=BERT"), names(bob, "q=resnet18")) == (["bert"], [])
-    assert name_index.candidates(["bert"]) == ([renamed.pk] if rare else None)
+    assert search.candidates(["bert"]) == ([renamed.pk] if rare else None)
 
 
 def test_the_index_catches_up_after_a_migration_has_dropped_its_triggers(cast):
@@ -54,8 +55,8 @@ def test_the_index_catches_up_after_a_migration_has_dropped_its_triggers(cast):
         connection.cursor().execute(f"DROP TRIGGER {trigger}")
     job = cast.job(name="alexnet")
     assert names(cast.browser(cast.bob), "q=alex") == ["alexnet"]
-    name_index.build()
-    assert name_index.candidates(["alex"]) == [job.pk]
+    search.build()
+    assert search.candidates(["alex"]) == [job.pk]
 
 
 def test_paging_keeps_the_filters(cast, monkeypatch):
@@ -92,5 +93,5 @@ def test_more_jobs_take_no_more_queries(cast, address):
 
 def test_a_job_that_succeeded_with_a_nan_loss_says_so_in_the_list(cast):
     job = cast.job(state="succeeded")
-    lifecycle.warn(job, "nan", "The loss became NaN.")
+    job_warnings.warn(job, "nan", "The loss became NaN.")
     assert "The loss became NaN." in cast.browser(cast.bob).get("/jobs/").text

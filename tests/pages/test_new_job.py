@@ -5,7 +5,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 
 from jobs.models import Job, Limit, Preset, Script, State
 from jobs.planning.spec import JobSpec
-from jobs.uploads import library
+from jobs.scripts import library
 from portal.pages.new_job.form import JobForm
 
 INVENTORY = {

@@ -4,7 +4,7 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from jobs import locks, workers
+from jobs.runtime import locks, workers
 
 
 def problems(client):
@@ -15,7 +15,7 @@ def problems(client):
 
 def test_readiness_and_a_banner_notice_a_dead_worker(cast, client):
     bob = cast.browser(cast.bob)
-    with workers.seated():
+    with workers.holding_a_slot():
         assert problems(client) == ""
         assert "No worker" not in bob.get("/").text
 
@@ -26,17 +26,17 @@ def test_readiness_and_a_banner_notice_a_dead_worker(cast, client):
 
 @pytest.mark.parametrize(("file", "words"), [("worker-0", "No worker"), ("swept", "beat")])
 def test_readiness_notices_a_process_that_has_gone_silent(cast, client, file, words):
-    with workers.seated():
+    with workers.holding_a_slot():
         os.utime(locks.path_of(file), (0, time.time() - 60))
         assert words in problems(client)
 
 
 def test_a_worker_for_one_cluster_serves_no_other(cast, client):
     account = cast.falcon.account_of(cast.bob)
-    with workers.seated(["eagle"]):
+    with workers.holding_a_slot(["eagle"]):
         assert problems(client) == "No worker serves falcon."
-        with workers.seated(), workers.seated(["falcon"]) as dedicated:
-            assert workers.seat_for(account, workers.alive()) == dedicated
+        with workers.holding_a_slot(), workers.holding_a_slot(["falcon"]) as dedicated:
+            assert workers.slot_for(account, workers.alive()) == dedicated
 
 
 def test_metrics_need_their_token(cast, client, settings):

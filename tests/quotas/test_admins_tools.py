@@ -5,8 +5,9 @@ import re
 import pytest
 from django.test import Client
 
-from jobs import audit, lifecycle, wakeups
+from jobs import audit, lifecycle
 from jobs.models import Lab, User
+from jobs.runtime import pubsub
 
 LAB = "/api/v1/labs/vision"
 NEWCOMER = {"username": "erin", "password1": "a long walk home", "password2": "a long walk home"}
@@ -68,7 +69,7 @@ def test_a_leaver_loses_access_at_once_and_their_jobs_go_as_chosen(
     jobs = [life.start(life.submit()), life.submit()]
     token, browser, heard = cast.api(cast.bob), cast.browser(cast.bob), []
     with (
-        wakeups.listening(lambda topic, message: heard.append(message), wakeups.ACCESS),
+        pubsub.listening(lambda topic, message: heard.append(message), pubsub.ACCESS),
         django_capture_on_commit_callbacks(execute=True),
     ):
         cast.api(cast.alice).delete(f"{LAB}/members/bob?jobs={choice}")

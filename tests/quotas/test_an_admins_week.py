@@ -8,7 +8,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from playwright.sync_api import expect
 
-from jobs.labs import steering
+from jobs.labs import admin_actions
 from jobs.models import Job
 from jobs.quotas import boosts
 from tests.harness.api import WAITS
@@ -186,7 +186,7 @@ def test_every_page_of_a_busy_lab_works_on_a_dark_phone(life, site, cast, new_pa
     waiting = life.submit(cast.carol, name="z" * 200)
     Job.objects.update(run_folder="/runs")
     cast.falcon.accounts.update(condition="sign_in_needed", problem="v" * 500)
-    steering.hold(waiting, "It reads the old data", cast.alice)
+    admin_actions.hold(waiting, "It reads the old data", cast.alice)
     boosts.ask(cast.vision, boosts.RequestSpec(max_gpus=1, reason="w" * 500), cast.bob)
     page = new_page(color_scheme="dark", viewport={"width": 390, "height": 800})
     tabs = ("", "limits", "limits/boost", "members", "ledger", "audit", "settings")

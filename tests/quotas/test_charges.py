@@ -3,13 +3,13 @@ from datetime import UTC, datetime
 import pytest
 from django.db import IntegrityError
 
-from jobs import lifecycle, quotas
+from jobs import quotas, submission
 from jobs.errors import Invalid
 from jobs.models import LedgerLine, Reservation
 from jobs.quotas import refunds
 from jobs.quotas.history import forecast
 from jobs.quotas.limits import set_rules
-from jobs.quotas.standing import Standing
+from jobs.quotas.quota_usage import QuotaUsage
 
 
 def charges(job):
@@ -38,7 +38,7 @@ def test_a_requeued_job_reserves_forty_and_is_charged_six_once(life, clock):
 
 
 def test_a_job_that_never_ran_costs_nothing(life, cast):
-    job = lifecycle.cancel(life.submit(gpus=2), cast.bob)
+    job = submission.cancel(life.submit(gpus=2), cast.bob)
     assert (charges(job), job.gpu_hours, Reservation.objects.count()) == ([], 0, 0)
 
 
@@ -96,10 +96,10 @@ def test_the_forecast_says_when_the_budget_runs_out_at_this_rate(life, clock, ca
     life.start(life.submit(minutes=2000))
     clock.advance(days=1)
     life.limit(gpu_hours=120)
-    ahead = forecast(Standing(cast.vision))
+    ahead = forecast(QuotaUsage(cast.vision))
     assert (ahead.gpu_hours_a_day, ahead.runs_out) == (24, datetime(2027, 3, 6, tzinfo=UTC))
     life.limit(gpu_hours=1000)
-    assert forecast(Standing(cast.vision)).runs_out is None
+    assert forecast(QuotaUsage(cast.vision)).runs_out is None
 
 
 def test_a_tiny_charge_is_shown_and_only_the_figure_shown_stands_for_all_of_it(life, cast, clock):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from jobs import lifecycle, transport
+from jobs import submission, transport
 from jobs.models import Account, Attempt, Cluster, Job, Script
 from jobs.upkeep import retention
 
@@ -62,7 +62,7 @@ def test_a_resume_or_a_change_of_mind_saves_a_folder(ran, life, cast, clock):
     admin = cast.browser(cast.alice)
     admin.post(f"{PAGE}/clear", {"days": 0})
 
-    life.end(life.start(lifecycle.resume(resumed, cast.bob)))
+    life.end(life.start(submission.resume(resumed, cast.bob)))
     assert remaining(resumed) == [True]
     assert "1 run folder is still to be deleted" in admin.get(PAGE).text
     admin.post(f"{PAGE}/keep")

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from jobs import lifecycle, quotas
+from jobs import quotas, submission
 from jobs.errors import Invalid
 from jobs.models import Attempt, Job, LedgerLine, Reservation
 from jobs.quotas import boosts, refunds
@@ -96,7 +96,7 @@ class Books(RuleBasedStateMachine):
     @rule(index=PICK)
     def cancel(self, index):
         job = self.pick(index, "waiting", "submitting", "queued", "running")
-        if lifecycle.cancel(job, self.cast.alice, "Asked").is_active:
+        if submission.cancel(job, self.cast.alice, "Asked").is_active:
             self.has_left(self.life.stop(job, "cancelled"))
         self.life.admit()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from jobs import lifecycle, notices
+from jobs import notices, submission
 from jobs.models import Notice
 from jobs.notices.mail import send_due
 from tests.harness.machine import free_port
@@ -30,7 +30,7 @@ def test_nobody_is_told_of_their_own_cancel_or_of_the_same_thing_twice(life, cas
     job = life.submit()
     for _ in range(2):
         notices.needs_attention(job, "The scheduler holds it.", admins_too=True)
-    lifecycle.cancel(job, cast.bob)
+    submission.cancel(job, cast.bob)
     assert sorted(Notice.objects.values_list("user__username", flat=True)) == ["alice", "bob"]
 
 

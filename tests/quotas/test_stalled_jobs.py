@@ -3,8 +3,8 @@
 import pytest
 from django.utils import timezone
 
-from jobs import lifecycle
-from jobs.labs.stalls import stalls_in
+from jobs import submission
+from jobs.labs.stalled_jobs import stalls_in
 from jobs.models import Account, Attempt, Condition, Job, Reason, State
 
 
@@ -26,7 +26,7 @@ def test_each_kind_of_stall_is_listed_for_admins_alone(life, cast, clock):
     doubtful, without_gpus = life.submit(), life.start(life.submit(cast.carol, gpus=0))
     set_attempt(stuck, phase="stuck", scheduler_reason="Eqw: cannot chdir")
     set_attempt(doubtful, submit_tries=1, submitted_at=timezone.now())
-    lifecycle.cancel(stubborn, cast.bob)
+    submission.cancel(stubborn, cast.bob)
     assert labels(life) == {stuck.pk: "Stuck"}
 
     clock.advance(minutes=3)

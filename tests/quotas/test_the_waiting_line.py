@@ -1,6 +1,6 @@
 import pytest
 
-from jobs import lifecycle, quotas
+from jobs import lifecycle, quotas, submission
 from jobs.errors import Invalid
 from jobs.labs import pauses
 from jobs.models import Cluster, Job, Sweep
@@ -155,8 +155,8 @@ def test_only_a_job_that_would_wait_counts_against_jobs_waiting(life, cast):
 
 def test_a_sweep_runs_only_so_many_at_once(life, cast):
     sweep = Sweep.objects.create(name="rates", owner=cast.bob, lab=cast.vision, at_once=2)
-    draft = lifecycle.draft(cast.bob, cast.spec())
-    jobs = [lifecycle.create(draft, sweep=sweep) for _ in range(4)]
+    draft = submission.draft(cast.bob, cast.spec())
+    jobs = [submission.create(draft, sweep=sweep) for _ in range(4)]
     assert life.states(*jobs) == [GOES, GOES, WAITS, WAITS]
     life.stop(life.start(jobs[0]))
     assert life.states(*jobs[2:]) == [GOES, WAITS]
@@ -166,7 +166,7 @@ def test_a_resumed_job_waits_for_its_last_attempt_to_leave(life, cast):
     job = life.start(life.submit())
     first = job.attempt
     assert lifecycle.states.move(job, "timed_out")
-    assert "last attempt" in lifecycle.resume(job, cast.bob).summary
+    assert "last attempt" in submission.resume(job, cast.bob).summary
     life.settle(first)
     assert life.states(job) == [GOES]
 

@@ -1,8 +1,8 @@
 import pytest
 
-from jobs import dispatch, workers
 from jobs.results import fetching
 from jobs.results.spool import Spool
+from jobs.runtime import dispatch, workers
 from jobs.transport import Connection
 from jobs.transport.local import LocalLink
 from tests.security.world import World
@@ -17,5 +17,5 @@ def world(cast, life, tmp_path, monkeypatch):
     connection = Connection(LocalLink())
     monkeypatch.setattr(fetching, "_connect", lambda account_id: connection)
     monkeypatch.setattr(dispatch, "send", play_the_worker)
-    with workers.seated():
+    with workers.holding_a_slot():
         yield World(cast, life, connection, tmp_path)

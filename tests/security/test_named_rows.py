@@ -5,7 +5,7 @@ import json
 import pytest
 
 from jobs.models import Job
-from jobs.uploads import library
+from jobs.scripts import library
 from tests.security.world import LABS_WORD, SECRET
 
 SUBMITTING = ["/api/v1/jobs", "/api/v1/sweeps", "/jobs/new", "/presets"]

@@ -7,10 +7,10 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from portal import rates
 from portal import settings as defaults
 from portal.accounts.models import ApiToken, SignInLink
-from portal.bodies import MOST_FROM_A_STRANGER
+from portal.http import rate_limits
+from portal.http.body_limits import MOST_FROM_A_STRANGER
 
 LIMITS = "/api/v1/scripts/limits"
 
@@ -19,9 +19,9 @@ LIMITS = "/api/v1/scripts/limits"
 def minute(monkeypatch):
     """The limits' own clock, 20 s into a minute."""
     clock = SimpleNamespace(now=6020, time=lambda: clock.now)
-    monkeypatch.setattr(rates, "time", clock)
-    rates._counts.clear()
-    rates._accepted.clear()
+    monkeypatch.setattr(rate_limits, "time", clock)
+    rate_limits._counts.clear()
+    rate_limits._accepted.clear()
     return clock
 
 

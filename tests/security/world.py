@@ -12,14 +12,16 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from jobs import lifecycle, presets, sweeps
-from jobs.clusters.checking import Order
+from jobs import submission
+from jobs.clusters.environment_checks import Order
 from jobs.labs import invitations
-from jobs.lifecycle import staging, states
+from jobs.lifecycle import staging
 from jobs.models import State
+from jobs.models.rows import update
 from jobs.planning.plan import Runtime
 from jobs.quotas import boosts
-from jobs.uploads import library
+from jobs.scripts import library
+from jobs.submission import presets, sweeps
 from portal.accounts.models import ApiToken, SignInLink
 from tests.harness.site import write_log
 from tests.security.rights import PEOPLE, STRANGER
@@ -48,13 +50,13 @@ class World:
 
     def _finished_job(self, life):
         job = life.start(life.submit(env={"API_KEY": SECRET}))
-        states.update(job, run_folder=job.account.run_folder(job.token))
+        update(job, run_folder=job.account.run_folder(job.token))
         script = job.cluster.scheduler.batch_script(staging.batch_of(job.attempt))
-        states.update(job.attempt, batch_script=script)
+        update(job.attempt, batch_script=script)
         write_log(job, "worker-0", f"{LABS_WORD} loss: 0.5\n")
         timezone.now.advance(hours=1)
         life.end(job, State.FAILED)
-        states.update(job.attempt, logs_complete=True, is_followed=False)
+        update(job.attempt, logs_complete=True, is_followed=False)
         timezone.now.advance(hours=1)
         return life.fresh(job)
 
@@ -70,7 +72,7 @@ class World:
         self.link = SignInLink.issue(cast.carol)
         ApiToken.issue(bob, "laptop")
         rows = {
-            "preset_id": presets.save(lifecycle.draft(bob, spec), LABS_WORD),
+            "preset_id": presets.save(submission.draft(bob, spec), LABS_WORD),
             "sweep_id": sweeps.create(sweeps.draft(bob, spec, grid)),
             "boost_id": boosts.grant(lab, boosts.BoostSpec(**more), cast.alice),
             "request_id": boosts.ask(lab, boosts.RequestSpec(**more), bob),

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jobs.batch_import import read_batch_file
 from jobs.errors import Invalid
 from jobs.schedulers.sge.options import GridEngineOptions
-from jobs.uploads.batch import read_batch_file
 from tests.uploads.samples import seeded
 
 SITE = {"parallel_environment": "mpi", "slots_per_node": 8}

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.planning.spec import read_spec
-from jobs.uploads.advice import advise
-from jobs.uploads.check import check
+from jobs.preflight.advice import advise
+from jobs.preflight.check import check
 from jobs.uploads.notebooks import script_from
 from tests.uploads.samples import notebook, seeded
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.errors import Invalid
-from jobs.uploads.entries import find_entry, suggest_entry
+from jobs.scripts.entry_points import find_entry, suggest_entry
 from jobs.uploads.intake import Upload, read_project
 from jobs.uploads.project import MB, Limits, Project
 from tests.uploads.samples import notebook, seeded, tarred, zipped

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from jobs.models import Script
-from jobs.uploads import library, store
+from jobs.scripts import library, store
 from jobs.uploads.intake import Upload
 from portal.pages.file_tree import tree_of
 from tests.harness.browser import assert_accessible

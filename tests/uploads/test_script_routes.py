@@ -7,7 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from jobs.examples import EXAMPLES
 from jobs.models import Script, ScriptVersion
 from jobs.planning.spec import read_spec
-from jobs.uploads import library, warnings_for
+from jobs.scripts import library
+from jobs.scripts.library import warnings_for
 from tests.uploads.samples import zipped
 
 

@@ -3,7 +3,7 @@
 import re
 
 from jobs.diagnosis.rules.rule import Clue, Rule
-from jobs.uploads.tf1 import old_name
+from jobs.frameworks.tensorflow.tf1 import old_name
 
 NO_MODULE = "No module named '?"
 WRITTEN_FOR_TF1 = (

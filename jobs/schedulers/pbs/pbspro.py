@@ -9,7 +9,7 @@ from pydantic import Field
 from jobs.planning.inventory import Node
 from jobs.schedulers.base import Phase, Reply, Status
 from jobs.schedulers.directives import WORD
-from jobs.schedulers.pbs.records import Fields, headed, is_up, read_records
+from jobs.schedulers.pbs.attributes import Fields, headed, is_up, read_records
 from jobs.schedulers.pbs.scheduler import Pbs, PbsOptions
 from jobs.schedulers.replies import count, megabytes, moment, unavailable
 from jobs.schedulers.resources import Resource

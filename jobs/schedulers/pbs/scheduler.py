@@ -16,7 +16,7 @@ from jobs.planning.spec import JobSpec
 from jobs.schedulers import waiting
 from jobs.schedulers.base import Batch, Phase, Reply, Scheduler, Status
 from jobs.schedulers.directives import NO_VALUE, WORD, Directives, resource_list
-from jobs.schedulers.pbs.records import Fields, queues_in, read_records
+from jobs.schedulers.pbs.attributes import Fields, queues_in, read_records
 from jobs.schedulers.replies import clock_minutes, explain, printable, submitted_id, unavailable
 from jobs.schedulers.resources import ResourceOptions
 from jobs.schedulers.script import AS_THE_USER, render

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from jobs.planning.inventory import Node
 from jobs.schedulers.base import Phase, Status
-from jobs.schedulers.pbs.records import Fields, headed, is_up
+from jobs.schedulers.pbs.attributes import Fields, headed, is_up
 from jobs.schedulers.pbs.scheduler import Pbs, PbsOptions
 from jobs.schedulers.replies import count, elements, megabytes, moment
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from jobs.schedulers.base import Phase, Reply, Status
 from jobs.schedulers.replies import count, moment, printable, unavailable
+from jobs.schedulers.slurm.columns import Row, gpus_in, rows
 from jobs.schedulers.slurm.listing import STATES
-from jobs.schedulers.slurm.tables import Row, gpus_in, rows
 
 COLUMNS = "JobID State Start End NodeList AllocTRES JobName"
 

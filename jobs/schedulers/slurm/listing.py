@@ -7,7 +7,7 @@ from dataclasses import replace
 from jobs.schedulers import waiting
 from jobs.schedulers.base import Phase, Reply, Status
 from jobs.schedulers.replies import count, explain, moment, printable, unavailable
-from jobs.schedulers.slurm.tables import Row, format_of, gpus_in, rows
+from jobs.schedulers.slurm.columns import Row, format_of, gpus_in, rows
 
 COLUMNS = (
     "JobID State Reason StartTime EndTime NodeList tres-alloc NumNodes NumTasks "

@@ -5,7 +5,7 @@ import re
 from jobs.planning.inventory import Inventory, Node, Queue
 from jobs.schedulers.base import Reply
 from jobs.schedulers.replies import clock_minutes, count, printable, unavailable
-from jobs.schedulers.slurm.tables import Row, format_of, gpu_types_in, gpus_in, rows
+from jobs.schedulers.slurm.columns import Row, format_of, gpu_types_in, gpus_in, rows
 
 COLUMNS = "NodeList Partition StateLong CPUsState Memory Gres GresUsed Available Time"
 COMMAND = f"unset SINFO_PARTITION; sinfo --noheader --Node --Format={format_of(COLUMNS)}"

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from jobs.uploads.code import program_of
+from jobs.static_analysis.code import program_of
 from jobs.uploads.intake import LARGEST_SOURCE
 from jobs.uploads.names import is_litter
 from jobs.uploads.project import Limits

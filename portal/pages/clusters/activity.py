@@ -10,8 +10,8 @@ from jobs.clusters import accounts
 from jobs.clusters.traffic import Traffic
 from jobs.errors import Forbidden
 from jobs.models import Membership
+from portal.http.requests import Request
 from portal.pages.clusters.frame import labs_managed, render_tab
-from portal.requests import Request
 
 
 @require_safe

@@ -9,13 +9,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from jobs import access
-from jobs.clusters import chores, editing, typed
-from jobs.labs import founding
+from jobs.clusters import editing, input_parsing, operations
+from jobs.labs import creation
 from jobs.models import Chore, Lab, User
-from portal.forms import Form, posted
+from portal.http.forms import Form, posted
+from portal.http.requests import Request
 from portal.pages.clusters import fields
 from portal.pages.clusters.fields import Typed
-from portal.requests import Request
 
 # The first part of a login node's name seldom names the cluster.
 ROLE = r"(login|ssh|submit|head|master|front(end)?|portal|gateway)[-_]?\d*"
@@ -24,7 +24,7 @@ FOLDED = ("jump_host", "jump_login", "run_root", "allow_prompts", "shared")
 
 class NewClusterForm(Form):
     host = Typed(
-        typed.read_address,
+        input_parsing.read_address,
         "Login node",
         "login.example.edu",
         help_text="The host that you reach with ssh. For another port, write host:2222.",
@@ -46,7 +46,9 @@ class NewClusterForm(Form):
         required=False,
         help_text="Jobs belong to a lab, and there is none yet. You will be its admin.",
     )
-    jump_host = Typed(typed.read_address, "Jump host", "gateway.example.edu", required=False)
+    jump_host = Typed(
+        input_parsing.read_address, "Jump host", "gateway.example.edu", required=False
+    )
     jump_login = fields.jump_login_field()
     run_root = fields.run_root_field()
     allow_prompts = fields.prompts_field()
@@ -69,7 +71,7 @@ class NewClusterForm(Form):
     @property
     def settings(self) -> dict[str, Any]:
         data = self.cleaned_data
-        address, jump = data["host"], data["jump_host"] or typed.Address("")
+        address, jump = data["host"], data["jump_host"] or input_parsing.Address("")
         return {
             "name": data["name"] or _name_for(address.host),
             "host": address.host,
@@ -94,10 +96,10 @@ def _add(form: NewClusterForm, by: User) -> None:
     data = form.cleaned_data
     labs = list(data["labs"])
     if not Lab.objects.exists():
-        labs = [founding.create(data["first_lab"] or "lab", [], by, as_its_admin=True)]
+        labs = [creation.create(data["first_lab"] or "lab", [], by, as_its_admin=True)]
     jump_login = data["jump_login"] or (data["jump_host"].login if data["jump_host"] else "")
     account = editing.add(form.settings, labs, by, data["login"], jump_login, data["shared"])
-    chores.start(Chore.Kind.GREET, account, by)
+    operations.start(Chore.Kind.GREET, account, by)
 
 
 def _name_for(host: str) -> str:

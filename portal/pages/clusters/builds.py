@@ -6,18 +6,18 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from jobs import access
-from jobs.clusters import chores, environments
-from jobs.clusters.checking import Order
+from jobs.clusters import environments, operations
+from jobs.clusters.environment_checks import Order
 from jobs.models import Chore, Cluster, Environment
 from jobs.planning.plan import Runtime
-from portal.forms import posted
-from portal.pages.clusters.chores import Watched
+from portal.http.forms import posted
+from portal.http.requests import Request
 from portal.pages.clusters.connection import account_to_use
 from portal.pages.clusters.environment_forms import BuildForm
 from portal.pages.clusters.environments import render_form
 from portal.pages.clusters.frame import render_tab
+from portal.pages.clusters.operations import Watched
 from portal.pages.ids import read_id
-from portal.requests import Request
 
 
 def new(request: Request, name: str) -> HttpResponse:
@@ -80,7 +80,7 @@ def _order(
             inherit=typed["inherit"],
         )
         account = account_to_use(request, cluster)
-        started.append(chores.start(Chore.Kind.BUILD, account, user, **order.model_dump()))
+        started.append(operations.start(Chore.Kind.BUILD, account, user, **order.model_dump()))
 
     if form.carry_out(start):
         return redirect("build", cluster.name, started[0].pk)

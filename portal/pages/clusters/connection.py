@@ -8,15 +8,15 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.clusters import accounts, chores, renewal
+from jobs.clusters import accounts, key_renewal, operations
 from jobs.errors import invalid
 from jobs.models import Account, Chore, Cluster
 from jobs.transport import keys
-from portal.forms import Form, posted, refusal_as_message
+from portal.http.forms import Form, posted, refusal_as_message
+from portal.http.requests import Request
 from portal.pages.clusters import fields
-from portal.pages.clusters.chores import latest
 from portal.pages.clusters.frame import render_tab
-from portal.requests import Request
+from portal.pages.clusters.operations import latest
 
 SHOWN_AS_STEPS = (Chore.Kind.TEST, Chore.Kind.CONNECT, Chore.Kind.RENEW)
 
@@ -72,7 +72,7 @@ def show(request: Request, name: str) -> HttpResponse:
         "connection",
         may_change=may_change,
         is_pinned=cluster.is_local or cluster.host_keys or cluster.jump_host_keys,
-        may_renew=may_change and renewal.is_possible(found),
+        may_renew=may_change and key_renewal.is_possible(found),
         key_line=line,
         install_command=_install_command(line),
         expiry=accounts.certificate_expiry(found),
@@ -118,7 +118,7 @@ def test(request: Request, name: str) -> HttpResponse:
     }
     queue = request.POST.get("queue", "")
     with refusal_as_message(request):
-        chores.start(
+        operations.start(
             Chore.Kind.TEST,
             account_to_use(request, cluster),
             request.user,
@@ -135,7 +135,7 @@ def connect(request: Request, name: str) -> HttpResponse:
     cluster = access.cluster_to_see(request.user, name)
     with refusal_as_message(request):
         found, install_key = account_to_use(request, cluster), "install_key" in request.POST
-        chores.start(Chore.Kind.CONNECT, found, request.user, install_key=install_key)
+        operations.start(Chore.Kind.CONNECT, found, request.user, install_key=install_key)
     return redirect("cluster_connection", name)
 
 
@@ -143,7 +143,7 @@ def connect(request: Request, name: str) -> HttpResponse:
 def renew(request: Request, name: str) -> HttpResponse:
     cluster = access.cluster_to_see(request.user, name)
     with refusal_as_message(request):
-        chores.start(Chore.Kind.RENEW, account_to_use(request, cluster), request.user)
+        operations.start(Chore.Kind.RENEW, account_to_use(request, cluster), request.user)
     return redirect("cluster_connection", name)
 
 

@@ -3,8 +3,8 @@ from typing import Any, NamedTuple
 from django import forms
 from django.http import QueryDict
 
-from jobs.clusters import typed
-from portal.forms import Form
+from jobs.clusters import input_parsing
+from portal.http.forms import Form
 from portal.pages.clusters.fields import Typed
 
 
@@ -38,7 +38,7 @@ class RecipeForm(Form):
         required=False,
     )
     setup = Typed(
-        typed.tidy_setup,
+        input_parsing.tidy_setup,
         "Set-up lines",
         rows=5,
         required=False,
@@ -65,7 +65,7 @@ class RecipeForm(Form):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        if data.get("shell") == "bash" and typed.is_csh(data.get("setup", "")):
+        if data.get("shell") == "bash" and input_parsing.is_csh(data.get("setup", "")):
             self.add_error("shell", "These lines are written for csh. Choose it here.")
         return data
 
@@ -86,7 +86,7 @@ class EnvironmentForm(RecipeForm):
 
 class BuildForm(RecipeForm):
     packages = Typed(
-        typed.read_packages,
+        input_parsing.read_packages,
         "Packages",
         rows=6,
         initial="tensorflow[and-cuda]\ntf-keras",
@@ -98,7 +98,7 @@ class BuildForm(RecipeForm):
         required=False,
     )
     folder = Typed(
-        typed.read_folder,
+        input_parsing.read_folder,
         "Build it in",
         help_text="TensorFlow with CUDA takes several GB. The nodes must share this folder.",
     )

@@ -9,15 +9,15 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.clusters import checking, chores, environments
+from jobs.clusters import environment_checks, environments, operations
 from jobs.errors import Invalid
 from jobs.models import Chore, Cluster, Condition, Environment, User
-from portal.forms import Form, posted, refusal_as_message
-from portal.pages.clusters.chores import latest
+from portal.http.forms import Form, posted, refusal_as_message
+from portal.http.requests import Request
 from portal.pages.clusters.connection import account_to_use
 from portal.pages.clusters.environment_forms import WAYS, EnvironmentForm
 from portal.pages.clusters.frame import render_tab
-from portal.requests import Request
+from portal.pages.clusters.operations import latest
 
 
 def index(request: Request, name: str) -> HttpResponse:
@@ -28,8 +28,13 @@ def index(request: Request, name: str) -> HttpResponse:
         request,
         cluster,
         "environments",
-        rows=[(found, found.latest, checking.describe(found.latest.found)) for found in usable],
-        builds=[chore for chore in map(chores.revive, mine.filter(ended=None)) if not chore.ended],
+        rows=[
+            (found, found.latest, environment_checks.describe(found.latest.found))
+            for found in usable
+        ],
+        builds=[
+            chore for chore in map(operations.revive, mine.filter(ended=None)) if not chore.ended
+        ],
     )
 
 
@@ -43,7 +48,7 @@ def show(request: Request, name: str, environment_id: int) -> HttpResponse:
         environment=environment,
         version=version,
         earlier=earlier,
-        found=checking.describe(version.found),
+        found=environment_checks.describe(version.found),
         built=version.chores.filter(kind=Chore.Kind.BUILD).last(),
         may_change=environments.may_change(request.user, environment),
         names=_names_to_publish_under(request.user, environment),
@@ -86,7 +91,7 @@ def check(request: Request, name: str, environment_id: int) -> HttpResponse:
     environment = access.environment_to_see(request.user, name, environment_id)
     with refusal_as_message(request):
         account = account_to_use(request, environment.cluster)
-        chores.start(Chore.Kind.CHECK, account, request.user, environment.latest)
+        operations.start(Chore.Kind.CHECK, account, request.user, environment.latest)
     return redirect(environment)
 
 
@@ -128,7 +133,7 @@ def _after_saving(user: User, environment: Environment) -> HttpResponse:
     account, version = environment.cluster.account_of(user), environment.latest
     if account and account.condition == Condition.FINE and not version.checked_at:
         with suppress(Invalid):  # too much is running already, and the page offers Check
-            chores.start(Chore.Kind.CHECK, account, user, version)
+            operations.start(Chore.Kind.CHECK, account, user, version)
     return redirect(environment)
 
 

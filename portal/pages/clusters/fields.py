@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from jobs.clusters import typed
+from jobs.clusters import input_parsing
 from jobs.models import Lab
 from portal.pages.ids import read_id
 
@@ -68,7 +68,7 @@ def labs_field() -> forms.Field:
 
 
 def login_field(label: str = "Login name", **rest: Any) -> Typed:
-    return Typed(typed.read_login, label, max_length=100, **rest)
+    return Typed(input_parsing.read_login, label, max_length=100, **rest)
 
 
 def jump_login_field() -> Typed:
@@ -86,7 +86,7 @@ def prompts_field() -> forms.BooleanField:
 
 def run_root_field() -> Typed:
     return Typed(
-        typed.read_folder,
+        input_parsing.read_folder,
         "Run folder",
         initial="~/muster",
         help_text="Each job gets a folder here. The nodes must share it.",

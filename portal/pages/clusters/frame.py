@@ -8,7 +8,7 @@ from django.shortcuts import render
 
 from jobs.clusters import editing
 from jobs.models import Cluster, Lab, User
-from portal.requests import Request
+from portal.http.requests import Request
 
 
 def render_tab(

@@ -5,9 +5,9 @@ from django.shortcuts import render
 
 from jobs import access
 from jobs.clusters.survey import Survey, surveys_for
+from portal.http.requests import Request
 from portal.pages.clusters import nodemap
 from portal.pages.clusters.frame import render_tab
-from portal.requests import Request
 
 
 def index(request: Request) -> HttpResponse:

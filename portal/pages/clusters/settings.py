@@ -6,15 +6,15 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.clusters import chores, editing
+from jobs.clusters import editing, operations
 from jobs.labs import pauses
 from jobs.models import Chore
-from portal.forms import posted, refusal_as_message
+from portal.http.forms import posted, refusal_as_message
+from portal.http.requests import Request
 from portal.pages.clusters.connection import account_to_use
 from portal.pages.clusters.frame import render_tab
 from portal.pages.clusters.settings_form import SettingsForm
 from portal.pages.lab.fields import PauseForm
-from portal.requests import Request
 
 
 def edit(request: Request, name: str) -> HttpResponse:
@@ -42,7 +42,7 @@ def options(request: Request, name: str) -> HttpResponse:
 def greet(request: Request, name: str) -> HttpResponse:
     cluster = access.cluster_to_manage(request.user, name)
     with refusal_as_message(request):
-        chores.start(Chore.Kind.GREET, account_to_use(request, cluster), request.user)
+        operations.start(Chore.Kind.GREET, account_to_use(request, cluster), request.user)
     return redirect("cluster_connection", name)
 
 

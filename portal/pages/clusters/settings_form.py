@@ -8,11 +8,11 @@ from django.http import QueryDict
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from jobs.clusters import typed
+from jobs.clusters import input_parsing
 from jobs.models import Cluster
 from jobs.planning.messages import problems_in
 from jobs.schedulers import SCHEDULERS
-from portal.forms import Form
+from portal.http.forms import Form
 from portal.pages.clusters import fields
 from portal.pages.clusters.fields import Typed, matching
 
@@ -29,18 +29,18 @@ SSH_FIELDS = (
 
 
 class SettingsForm(Form):
-    host = Typed(typed.read_host, "Login node")
+    host = Typed(input_parsing.read_host, "Login node")
     port = forms.IntegerField(min_value=1, max_value=65535)
     host_keys = Typed(
-        typed.read_host_keys,
+        input_parsing.read_host_keys,
         "Pinned host keys",
         rows=2,
         required=False,
         help_text="One on each line. Any other key stops the connection.",
     )
-    jump_host = Typed(typed.read_host, "Jump host", required=False)
+    jump_host = Typed(input_parsing.read_host, "Jump host", required=False)
     jump_port = forms.IntegerField(label="Its port", min_value=1, max_value=65535)
-    jump_host_keys = Typed(typed.read_host_keys, "Its pinned keys", rows=2, required=False)
+    jump_host_keys = Typed(input_parsing.read_host_keys, "Its pinned keys", rows=2, required=False)
     allow_prompts = fields.prompts_field()
 
     scheduler_key = forms.ChoiceField(label="Scheduler", required=False)

@@ -4,9 +4,9 @@ from portal.pages.clusters import (
     activity,
     adding,
     builds,
-    chores,
     connection,
     environments,
+    operations,
     overview,
     settings,
 )
@@ -46,7 +46,7 @@ urlpatterns = [
     path("clusters/", overview.index, name="clusters"),
     path("clusters/new", adding.new, name="cluster_new"),
     path("clusters/<slug:name>/", include(cluster_patterns)),
-    path("clusters/chores/<int:chore_id>", chores.show, name="chore"),
-    path("clusters/chores/<int:chore_id>/answer", chores.answer, name="chore_answer"),
-    path("clusters/chores/<int:chore_id>/stop", chores.stop, name="chore_stop"),
+    path("clusters/chores/<int:chore_id>", operations.show, name="chore"),
+    path("clusters/chores/<int:chore_id>/answer", operations.answer, name="chore_answer"),
+    path("clusters/chores/<int:chore_id>/stop", operations.stop, name="chore_stop"),
 ]

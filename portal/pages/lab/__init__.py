@@ -1,17 +1,28 @@
 """A lab's pages: one module a tab."""
 
 from portal.pages.lab import (
+    admin_actions,
     folders,
+    history,
     index,
     join,
     limits,
     members,
     overview,
-    records,
     requests,
     settings,
-    steering,
 )
 
-SCREENS = (index, overview, requests, members, join, limits, records, settings, folders, steering)
+SCREENS = (
+    index,
+    overview,
+    requests,
+    members,
+    join,
+    limits,
+    history,
+    settings,
+    folders,
+    admin_actions,
+)
 urlpatterns = [pattern for screen in SCREENS for pattern in screen.urlpatterns]

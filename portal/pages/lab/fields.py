@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from jobs.planning.values import format_minutes, parse_minutes
-from portal.forms import Form
+from portal.http.forms import Form
 from portal.pages.new_job.fields import Typed
 
 

@@ -12,12 +12,12 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.labs import folders, members
+from jobs.labs import deletion_requests, members
 from jobs.models import Job, Lab
-from jobs.quotas.wording import counted
-from portal.forms import Form
+from jobs.quotas.messages import counted
+from portal.http.forms import Form
+from portal.http.requests import Request
 from portal.pages.lab.frame import render_tab
-from portal.requests import Request
 
 USUAL_DAYS = 90
 
@@ -37,7 +37,9 @@ class AgeForm(Form):
             return Job.objects.none()
         typed = self.cleaned_data
         self.drawn_up = min(typed["as_of"] or timezone.now(), timezone.now())
-        return folders.ended_before(lab, self.drawn_up - timedelta(typed["days"]), typed["member"])
+        return deletion_requests.ended_before(
+            lab, self.drawn_up - timedelta(typed["days"]), typed["member"]
+        )
 
 
 def show(request: Request, name: str) -> HttpResponse:
@@ -49,8 +51,8 @@ def show(request: Request, name: str) -> HttpResponse:
     context = {
         "rows": rows,
         "total": sum(count for *_, count in rows),
-        "pending": folders.pending(lab).count(),
-        "obstacles": folders.obstacles(lab),
+        "pending": deletion_requests.pending(lab).count(),
+        "obstacles": deletion_requests.obstacles(lab),
     }
     return render_tab(request, lab, "folders", form=form, **context)
 
@@ -59,7 +61,7 @@ def show(request: Request, name: str) -> HttpResponse:
 def clear(request: Request, name: str) -> HttpResponse:
     lab, form = access.lab_to_manage(request.user, name), AgeForm(request.POST)
     form.offer(lab)
-    if count := folders.clear(lab, form.jobs(lab), request.user):
+    if count := deletion_requests.clear(lab, form.jobs(lab), request.user):
         messages.success(request, f"Muster is deleting {counted(count, 'run folder')}.")
     else:
         messages.info(request, "No run folder matches, so none was deleted.")
@@ -68,7 +70,7 @@ def clear(request: Request, name: str) -> HttpResponse:
 
 @require_POST
 def withdraw(request: Request, name: str) -> HttpResponse:
-    folders.withdraw(access.lab_to_manage(request.user, name), request.user)
+    deletion_requests.withdraw(access.lab_to_manage(request.user, name), request.user)
     return redirect("lab_folders", name)
 
 

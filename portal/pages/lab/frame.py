@@ -5,7 +5,7 @@ from django.shortcuts import render
 
 from jobs import access
 from jobs.models import Lab
-from portal.requests import Request
+from portal.http.requests import Request
 
 
 def render_tab(request: Request, lab: Lab, template: str, **context: Any) -> HttpResponse:

@@ -8,11 +8,11 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from jobs import access
-from jobs.labs import founding
+from jobs.labs import creation
 from jobs.models import Cluster
-from portal.forms import Form, posted
+from portal.http.forms import Form, posted
+from portal.http.requests import Request
 from portal.pages.clusters.fields import Typed, read_name
-from portal.requests import Request
 
 
 class ClustersForm(Form):
@@ -34,7 +34,7 @@ class LabForm(ClustersForm):
 def labs(request: Request) -> HttpResponse:
     user = request.user
     form = LabForm(posted(request), initial={"as_its_admin": not user.labs.exists()})
-    if form.carry_out(lambda typed: founding.create(**typed, by=user)):
+    if form.carry_out(lambda typed: creation.create(**typed, by=user)):
         messages.success(request, "The lab is ready. Invite its people.")
         return redirect("lab_members", form.cleaned_data["name"])
     visible = access.labs_visible_to(user).annotate(size=Count("memberships"))

@@ -19,8 +19,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from jobs.errors import NotFound
 from jobs.labs import invitations
 from jobs.models import Invitation, User
-from portal import rates
-from portal.forms import posted
+from portal.http import rate_limits
+from portal.http.forms import posted
 
 
 class NewcomerForm(UserCreationForm):  # type: ignore[type-arg]
@@ -45,7 +45,7 @@ class NewcomerForm(UserCreationForm):  # type: ignore[type-arg]
 @never_cache
 @sensitive_post_parameters()
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    if invitation := rates.try_secret(request, secret, invitations.behind):
+    if invitation := rate_limits.try_secret(request, secret, invitations.behind):
         with suppress(NotFound):  # someone else has just used it
             return _join(request, invitation)
     return render(request, "lab/join.html", status=404)

@@ -15,11 +15,11 @@ from jobs.models import Lab, Limit
 from jobs.quotas import boosts
 from jobs.quotas.effects import Effect, effects_of
 from jobs.quotas.limits import LimitSpec, current, proposed, set_limit
-from jobs.quotas.standing import AMOUNTS, Ceilings
-from portal.forms import Form, posted
+from jobs.quotas.quota_usage import AMOUNTS, Ceilings
+from portal.http.forms import Form, posted
+from portal.http.requests import Request
 from portal.pages.lab.fields import Hours, Walltime, Whole
 from portal.pages.lab.frame import render_tab
-from portal.requests import Request
 
 # In the query string, `who` is one of these, or a member's name after "member:".
 LAB, EACH_MEMBER = Limit.Scope.LAB, Limit.Scope.EACH_MEMBER

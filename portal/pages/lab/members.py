@@ -9,22 +9,22 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.labs import folders, invitations, members
+from jobs.labs import deletion_requests, invitations, members
 from jobs.labs.members import LeaversJobs, MemberChanges
 from jobs.models import Account, Lab, State
-from portal.forms import Form, posted
+from portal.http.forms import Form, posted
+from portal.http.requests import Request
 from portal.pages.lab.frame import render_tab
-from portal.requests import Request
 
 
-class SeatForm(Form):
+class RoleForm(Form):
     is_admin = forms.BooleanField(label="An admin of the lab", required=False)
     charge_account = forms.CharField(
         required=False, help_text="Optional. The scheduler's account for their jobs in this lab."
     )
 
 
-class InvitationForm(SeatForm):
+class InvitationForm(RoleForm):
     label = forms.CharField(label="Whom it is for", required=False, help_text="A reminder for you.")
     login = forms.CharField(
         label="Login name on the cluster", required=False, help_text="Optional. They can change it."
@@ -101,7 +101,7 @@ def withdraw(request: Request, name: str, invitation_id: int) -> HttpResponse:
 def edit(request: Request, name: str, username: str) -> HttpResponse:
     lab = access.lab_to_manage(request.user, name)
     membership = members.membership_of(lab, username)
-    form = SeatForm(posted(request), initial=forms.model_to_dict(membership))
+    form = RoleForm(posted(request), initial=forms.model_to_dict(membership))
     if form.carry_out(
         lambda typed: members.change(membership, MemberChanges(**typed), request.user)
     ):
@@ -120,7 +120,7 @@ def remove(request: Request, name: str, username: str) -> HttpResponse:
         )
     active = lab.jobs.active().filter(owner=membership.user)
     waiting = active.filter(state=State.WAITING).count()
-    kept = folders.kept(lab).filter(owner=membership.user).count()
+    kept = deletion_requests.kept(lab).filter(owner=membership.user).count()
     counts = {"waiting": waiting, "under_way": active.count() - waiting, "folders": kept}
     return render_tab(request, lab, "remove", form=form, member=membership.user, **counts)
 

@@ -7,14 +7,14 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from jobs import access
-from jobs.labs.stalls import stalls_in
+from jobs.labs.stalled_jobs import stalls_in
 from jobs.models import Lab, QuotaRequest
 from jobs.quotas import boosts
+from jobs.quotas.lab_overview import LabOverview
 from jobs.quotas.ledger import lines_of
-from jobs.quotas.usage import Usage
+from portal.http.requests import Request
 from portal.pages.lab import chart
 from portal.pages.lab.frame import render_tab
-from portal.requests import Request
 
 SHOWN, STALLS_SHOWN = 50, 8
 
@@ -34,7 +34,7 @@ def now(request: Request, name: str) -> HttpResponse:
 
 
 def _now(request: Request, lab: Lab) -> dict[str, Any]:
-    usage = Usage(lab)
+    usage = LabOverview(lab)
     asked = boosts.requests_visible_to(request.user, lab).filter(state=QuotaRequest.Answer.OPEN)
     stalls = stalls_in(lab) if access.manages(request.user, lab) else []
     return {
@@ -42,9 +42,9 @@ def _now(request: Request, lab: Lab) -> dict[str, Any]:
         "stall_count": len(stalls),
         "usage": usage,
         "holders": usage.holders[:SHOWN],
-        "line": usage.line[:SHOWN],
-        "outside": usage.standing.outside_jobs[:SHOWN],
-        "requests": [(each, boosts.raises_the_lab(each, usage.standing)) for each in asked],
+        "line": usage.admission_queue[:SHOWN],
+        "outside": usage.quota_usage.outside_jobs[:SHOWN],
+        "requests": [(each, boosts.raises_the_lab(each, usage.quota_usage)) for each in asked],
     }
 
 

@@ -10,10 +10,10 @@ from django.views.decorators.http import require_POST
 from jobs import access
 from jobs.models import Lab
 from jobs.quotas import boosts
-from portal.forms import Form, posted, refusal_as_message
+from portal.http.forms import Form, posted, refusal_as_message
+from portal.http.requests import Request
 from portal.pages.lab.fields import Hours, Remark, Walltime, Whole, filled_in
 from portal.pages.lab.frame import render_tab
-from portal.requests import Request
 
 
 class RequestForm(Form):

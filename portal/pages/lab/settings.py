@@ -8,14 +8,15 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from jobs import access
-from jobs.labs import founding, pauses
+from jobs.clusters import lab_access
+from jobs.labs import pauses
 from jobs.models import Lab, Period
 from jobs.quotas.limits import set_rules
-from portal.forms import Form
+from portal.http.forms import Form
+from portal.http.requests import Request
 from portal.pages.lab.fields import PauseForm
 from portal.pages.lab.frame import render_tab
 from portal.pages.lab.index import ClustersForm
-from portal.requests import Request
 
 
 class RulesForm(Form):
@@ -64,7 +65,7 @@ def rules(request: Request, name: str) -> HttpResponse:
 @require_POST
 def clusters(request: Request, name: str) -> HttpResponse:
     lab, form = access.lab_to_manage(request.user, name), ClustersForm(request.POST)
-    if form.carry_out(lambda typed: founding.set_clusters(lab, typed["clusters"], request.user)):
+    if form.carry_out(lambda typed: lab_access.set_clusters(lab, typed["clusters"], request.user)):
         return _saved(request, name)
     return _settings(request, lab, clusters_form=form)
 

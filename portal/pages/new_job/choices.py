@@ -11,7 +11,7 @@ from jobs import access
 from jobs.models import Cluster, Condition, Environment, Lab, ScriptVersion, User
 from jobs.planning.modes import Mode
 from jobs.planning.values import format_minutes
-from jobs.uploads import library
+from jobs.scripts import library
 from portal.pages.ids import read_id
 from portal.pages.new_job.form import as_typed
 

@@ -8,14 +8,14 @@ from django import forms
 AS_TYPED = {"autocapitalize": "off", "spellcheck": "false"}
 
 
-class Line(forms.CharField):
+class LineField(forms.CharField):
     def __init__(self, label: str, help_text: str = "", rows: int = 0, **attrs: str) -> None:
         attrs = {**AS_TYPED, **attrs}
         widget = forms.Textarea({"rows": rows, **attrs}) if rows else forms.TextInput(attrs)
         super().__init__(label=label, help_text=help_text, required=False, widget=widget)
 
 
-class Typed(Line):
+class Typed(LineField):
     """Text that `read` turns into a value, and `write` back into text."""
 
     def __init__(

@@ -10,8 +10,8 @@ from jobs.planning import values
 from jobs.planning.grid import format_grid, parse_grid
 from jobs.planning.modes import Mode
 from jobs.planning.spec import FlagNames, JobSpec
-from portal.forms import Form
-from portal.pages.new_job.fields import Count, Either, Line, Pick, Switch, Typed
+from portal.http.forms import Form
+from portal.pages.new_job.fields import Count, Either, LineField, Pick, Switch, Typed
 
 FLAGS = {f"flag_{name}": name for name in FlagNames.model_fields}
 # An empty box here is more likely a slip than a wish for the default.
@@ -60,7 +60,7 @@ class JobForm(Form):
         rows=2,
         placeholder="--epochs 5",
     )
-    name = Line("Name", placeholder="The script’s name")
+    name = LineField("Name", placeholder="The script’s name")
 
     mode = Pick("Mode")
     nodes = Count("Nodes", 1)
@@ -71,7 +71,7 @@ class JobForm(Form):
     lab = Pick("Lab")
     cluster = Pick("Cluster")
     environment = Pick("Environment")
-    queue = Line("Queue", placeholder="The default", list="queues")
+    queue = LineField("Queue", placeholder="The default", list="queues")
 
     grid = Typed(
         "Values to try",
@@ -83,10 +83,10 @@ class JobForm(Form):
     )
     at_once = Count("Jobs at once", 1, placeholder="All")
 
-    entry = Line("File to run", placeholder="The script’s own", list="entries")
+    entry = LineField("File to run", placeholder="The script’s own", list="entries")
     script_version = Count("Version", 1, placeholder="The latest")
-    data_path = Line("Data folder on the cluster", placeholder="/scratch/me/images")
-    data_name = Line("Linked in as", "The script finds that folder under this name.")
+    data_path = LineField("Data folder on the cluster", placeholder="/scratch/me/images")
+    data_name = LineField("Linked in as", "The script finds that folder under this name.")
     env = Typed(
         "Environment variables",
         values.parse_variables,
@@ -103,18 +103,18 @@ class JobForm(Form):
     chief = Switch("Make the first worker a chief", "Between-graph only.")
     wait_for_all = Switch("Wait for every worker", "Between-graph: never stop a slow one.")
     role_flags = Switch("Pass roles as flags too", "Leave a flag’s name empty to leave it out.")
-    flag_job_name = Line("Role’s flag")
-    flag_task_index = Line("Index’s flag")
-    flag_ps_hosts = Line("Ps hosts’ flag")
-    flag_worker_hosts = Line("Worker hosts’ flag")
+    flag_job_name = LineField("Role’s flag")
+    flag_task_index = LineField("Index’s flag")
+    flag_ps_hosts = LineField("Ps hosts’ flag")
+    flag_worker_hosts = LineField("Worker hosts’ flag")
 
-    gpu_type = Line("GPU type", placeholder="Any", list="gpu-types")
+    gpu_type = LineField("GPU type", placeholder="Any", list="gpu-types")
     cpus_per_node = Count("CPUs a node", 1, placeholder="2 a task")
     memory_mb = Typed(
         "Memory a node", values.parse_megabytes, values.format_megabytes, placeholder="4G a task"
     )
-    charge_account = Line("Charge account")
-    qos = Line("QOS")
+    charge_account = LineField("Charge account")
+    qos = LineField("QOS")
     exclusive = Switch("Have the nodes to myself")
     directives = Typed(
         "Extra directives",

@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from jobs import access, lifecycle, quotas, sweeps
+from jobs import access, quotas, submission
 from jobs.errors import Invalid
-from jobs.lifecycle import Draft
 from jobs.planning.messages import problems_in
 from jobs.planning.plan import Plan, make_plan
 from jobs.planning.spec import read_spec
 from jobs.remote.launcher import roles
-from jobs.uploads import library
-from jobs.uploads.facts import Facts
+from jobs.scripts import library
+from jobs.static_analysis.facts import Facts
+from jobs.submission import Draft, sweeps
 from portal.pages.new_job.choices import Choices
 from portal.pages.new_job.form import JobForm, as_typed
 
@@ -61,13 +61,13 @@ class Preview:
         if "script" in self.form.errors:
             # Any script will do, to have the other fields judged before one is chosen.
             stand_in = access.scripts_visible_to(user).values_list("pk", flat=True).first()
-            lifecycle.draft(user, self.data | {"script": stand_in or 1, "entry": None})
+            submission.draft(user, self.data | {"script": stand_in or 1, "entry": None})
         elif typed.get("grid"):
             spec = sweeps.SweepSpec(grid=typed["grid"], at_once=typed.get("at_once") or None)
             self.sweep = sweeps.draft(user, self.data, spec)
             self.draft = self.sweep.job
         else:
-            self.draft = lifecycle.draft(user, self.data)
+            self.draft = submission.draft(user, self.data)
 
     @cached_property
     def plan(self) -> Plan | None:

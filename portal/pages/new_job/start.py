@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from jobs import access, presets, sweeps
+from jobs import access
+from jobs.batch_import import read_batch_file
+from jobs.batch_import.imported import Imported
 from jobs.clusters import environments
 from jobs.errors import invalid
 from jobs.hashing import digest_of
 from jobs.models import Cluster, Environment, Job, ScriptVersion, Sweep, User
 from jobs.planning.modes import Mode
-from jobs.uploads.batch import read_batch_file
-from jobs.uploads.batch.imported import Imported
+from jobs.submission import presets, sweeps
 from portal.pages.ids import read_id
 from portal.pages.new_job.choices import Choices, suited_to
 from portal.pages.new_job.form import DEFAULTS, as_typed

@@ -8,17 +8,18 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
-from jobs import lifecycle, presets, sweeps
+from jobs import submission
 from jobs.errors import Invalid, invalid
 from jobs.hashing import digest_of
 from jobs.models import Preset
-from portal.forms import Form
+from jobs.submission import presets, sweeps
+from portal.http.forms import Form
+from portal.http.requests import Request
 from portal.pages.new_job import start
 from portal.pages.new_job.choices import Choices
 from portal.pages.new_job.form import DEFAULTS, JobForm
 from portal.pages.new_job.preview import Preview
 from portal.pages.next_step import next_step
-from portal.requests import Request
 
 
 class PresetForm(Form):
@@ -32,14 +33,14 @@ def new_job(request: Request) -> HttpResponse:
     if "import" in request.POST:
         return _import(request)
     key = _key(request.POST.dict())
-    if earlier := lifecycle.repeated(request.user, key) or sweeps.repeated(request.user, key):
+    if earlier := submission.repeated(request.user, key) or sweeps.repeated(request.user, key):
         return redirect(earlier)
     preview = _judged(request, request.POST.dict())
     try:
         if preview.sweep:
             return redirect(sweeps.create(preview.sweep, key))
         if preview.draft:
-            return redirect(lifecycle.create(preview.draft, key))
+            return redirect(submission.create(preview.draft, key))
     except Invalid as refusal:
         preview.form.add_new_problems(refusal.problems)
     return _page(request, preview, status=422, refused=True)

@@ -4,23 +4,23 @@ from django import template
 from django.utils.html import format_html_join
 
 from jobs import access
-from jobs.labs import stalls
+from jobs.labs import stalled_jobs
 from jobs.models import Job, User
 from jobs.planning.values import format_minutes
-from jobs.quotas import wording
+from jobs.quotas import messages
 from portal.pages.lab.chart import Chart
 
 register = template.Library()
-register.filter("extra", wording.extra)
+register.filter("extra", messages.extra)
 register.filter("walltime", format_minutes)
-register.filter("number", wording.number)
-register.filter("days", wording.days)
-register.filter("can_give_up", stalls.can_give_up)
+register.filter("number", messages.number)
+register.filter("days", messages.days)
+register.filter("can_give_up", stalled_jobs.can_give_up)
 
 
 @register.filter
 def amounts(by_name: dict[str, float]) -> str:
-    return ", ".join(wording.amount(name, value) for name, value in by_name.items())
+    return ", ".join(messages.amount(name, value) for name, value in by_name.items())
 
 
 @register.filter
@@ -43,7 +43,7 @@ def blocks_of(chart: Chart) -> str:
             width,
             f"{block.height:.2f}",
             f"{block.name}, {since}{bar.day:%b} {bar.day.day}: "
-            f"{wording.number(block.gpu_hours)} GPU-hours",
+            f"{messages.number(block.gpu_hours)} GPU-hours",
         )
         for bar in chart.bars
         for block in bar.blocks

@@ -13,7 +13,7 @@ from django.utils.html import format_html
 
 from jobs.planning.plan import Plan
 from portal.pages import picture
-from portal.pages.looks import look_of
+from portal.pages.badges import badge_of
 
 register = template.Library()
 
@@ -34,7 +34,7 @@ def icon(name: str) -> str:
 @register.simple_tag
 @cache
 def badge(state: str) -> str:
-    label, tone, symbol = look_of(state)
+    label, tone, symbol = badge_of(state)
     return format_html(
         '<span class="badge {}" data-state="{}">{}{}</span>', tone, state, icon(symbol), label
     )

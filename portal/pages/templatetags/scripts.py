@@ -8,7 +8,8 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 from jobs.models import Script
-from jobs.uploads import library, names
+from jobs.scripts import library
+from jobs.uploads import names
 
 register = template.Library()
 

@@ -1,0 +1,85 @@
+"""Last year's batch file, read into a job's fields. Nothing in it is dropped in silence."""
+
+import re
+
+from jobs.batch_import.commands import Commands
+from jobs.batch_import.directives import DirectiveReader
+from jobs.batch_import.grid_engine import GridEngineReader
+from jobs.batch_import.imported import BatchLine, Imported
+from jobs.batch_import.pbs import PbsReader
+from jobs.batch_import.slurm import SlurmReader
+from jobs.errors import invalid
+from jobs.planning.values import DASHES
+from jobs.schedulers.base import Options
+from jobs.schedulers.sge.options import GridEngineOptions
+from jobs.uploads.text import unix_lines
+
+LONGEST = 100_000
+DIRECTIVE = re.compile(rf"(#SBATCH|#PBS|#\$)\s*(?:[-{DASHES}]|hetjob|packjob)")
+MISSPELLED = re.compile(rf"#(?:SBATCH|PBS|\$)\s+\S|#\s*(?i:sbatch|pbs)\s+[-{DASHES}]")
+SCHEDULER_OF = {"#SBATCH": "slurm", "#PBS": "torque", "#$": "sge"}
+
+
+def read_batch_file(text: str, site: Options | None = None) -> Imported:
+    """`site` holds the settings of the cluster that the file was written for, if they are known."""
+    lines = _lines_of(text)
+    prefixes = [match[1] for line in lines if (match := DIRECTIVE.match(line.text))]
+    if not prefixes:
+        raise invalid("batch_file", "There are no #SBATCH, #PBS or #$ lines in this.")
+    imported = Imported(SCHEDULER_OF[max(prefixes, key=prefixes.count)])
+    if imported.scheduler == "torque" and re.search(r"(?m)^\s*#PBS.*\b(select|ngpus)=", text):
+        imported.scheduler = "pbspro"
+    if _is_csh(text):
+        imported.shell = "csh"
+    reader = _reader_for(imported, site)
+    reader.read(_directives_among(lines, reader))
+    imported.settle_gpus()
+    commands = Commands(imported)
+    commands.read(lines)
+    if commands.per_task and 1 < reader.tasks_per_node <= 64:
+        imported.set("workers_per_node", reader.tasks_per_node)
+    if not imported.script:
+        imported.notes.append("No line runs a Python script, so choose the script yourself.")
+    for listed in (imported.not_understood, imported.not_needed):
+        listed.sort(key=lambda unread: unread.line)
+    return imported
+
+
+def _lines_of(text: str) -> list[BatchLine]:
+    lines = re.sub("[\0\ud800-\udfff]", "", unix_lines(text)).replace("\xa0", " ").split("\n")
+    if len(text) > LONGEST or max(map(len, lines)) > LONGEST // 20:
+        raise invalid("batch_file", "This is too long to be a batch file.")
+    return [BatchLine(number, line.strip()) for number, line in enumerate(lines, start=1)]
+
+
+def _is_csh(text: str) -> bool:
+    # The scheduler's -S comes before the first line's choice.
+    named = re.search(r"#(?:PBS|\$).*-S +(\S+)", text) or re.search(r"#!(.*)", text)
+    return "csh" in named[1] if named else bool(re.search(r"(?m)^[ \t]*setenv ", text))
+
+
+def _reader_for(imported: Imported, site: Options | None) -> DirectiveReader:
+    if imported.scheduler == "sge":
+        return GridEngineReader(imported, site if isinstance(site, GridEngineOptions) else None)
+    return SlurmReader(imported) if imported.scheduler == "slurm" else PbsReader(imported)
+
+
+def _directives_among(lines: list[BatchLine], reader: DirectiveReader) -> list[BatchLine]:
+    directives, ignored = [], ""
+    for line in lines:
+        match = DIRECTIVE.match(line.text)
+        if match and match[0].endswith("job"):
+            ignored = "Muster asks for every node alike, so only the first part was read."
+        if not match and MISSPELLED.match(line.text):
+            reader.imported.unread(line, "As it is written, a scheduler would not read this.")
+        elif not match:
+            # Only Grid Engine reads on past the first command.
+            if line.text[:1] not in ("", "#") and reader.prefix != "#$":
+                ignored = "The scheduler ignores a directive that comes after a command."
+        elif match[1] != reader.prefix:
+            reader.imported.unread(line, "This is for another scheduler.")
+        elif ignored:
+            reader.refuse(line, ignored)
+        else:
+            directives.append(line)
+    return directives

@@ -1,0 +1,155 @@
+"""Checking an environment, and building one from a list of packages."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from django.utils import timezone
+from pydantic import BaseModel, Field
+
+from jobs.clusters import environments
+from jobs.clusters.activation import NoResult, run_inside
+from jobs.clusters.operation_steps import StepResult, failed, passed, report
+from jobs.errors import Forbidden, Invalid
+from jobs.models import Chore, Environment, EnvironmentVersion
+from jobs.planning.plan import Runtime
+from jobs.remote import versions, virtualenv_builder
+from jobs.schedulers.replies import printable
+from jobs.transport import Connection
+
+CHECK_SECONDS = 300
+BUILD_SECONDS = 3600
+LABELS = {"python": "Python", "tensorflow": "TensorFlow", "keras": "Keras", "tf_keras": "tf-keras"}
+
+
+class Versions(BaseModel):
+    found: dict[
+        Literal["python", "tensorflow", "keras", "tf_keras"],
+        Annotated[str, Field(pattern=r"^[\w.+!-]{1,60}$")],
+    ]
+    errors: dict[str, str]
+
+
+class Built(BaseModel):
+    # Folders above it that other users cannot enter.
+    closed: list[str]
+
+
+class Order(BaseModel):
+    """What to build. `base` gives the Python that makes the virtualenv."""
+
+    name: str
+    published: bool
+    # The environment that gets a new version, if it is not a new one.
+    environment: int | None
+    folder: str
+    packages: list[str]
+    base: Runtime
+    # The base's own packages stay importable, behind the new ones.
+    inherit: bool = False
+
+
+def describe(found: dict[str, str]) -> str:
+    return ", ".join(f"{label} {found[name]}" for name, label in LABELS.items() if name in found)
+
+
+def check(chore: Chore, connection: Connection, version: EnvironmentVersion) -> StepResult:
+    try:
+        result = run_inside(
+            chore, connection, version.runtime, versions, Versions, seconds=CHECK_SECONDS
+        )
+    except NoResult as error:
+        fix = "Correct the set-up lines. The output shows what they printed."
+        return failed(f"The set-up of {version.environment} failed. {error}", fix)
+    # What one member's account reports must not replace what everyone sees.
+    if not version.found or environments.may_change(chore.user, version.environment):
+        rows = EnvironmentVersion.objects.filter(pk=version.pk)
+        rows.update(found=result.found, checked_at=timezone.now())
+    return _judge(version, result)
+
+
+def check_steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
+    assert chore.version
+    yield check(chore, connection, chore.version)
+
+
+def build_steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
+    order = Order.model_validate(chore.request)
+    # Each build has a folder of its own, since running jobs use the earlier ones.
+    folder = chore.account.expand(f"{order.folder}/{order.name}-{chore.pk}")
+    audience = "shared" if order.published else "private"
+    arguments = (folder, audience, "inherit" if order.inherit else "empty", *order.packages)
+    try:
+        built = run_inside(
+            chore,
+            connection,
+            order.base,
+            virtualenv_builder,
+            Built,
+            *arguments,
+            seconds=BUILD_SECONDS,
+        )
+        version = _register(chore, order, folder)
+    except (NoResult, Invalid, Forbidden) as error:
+        yield failed(str(error), _build_advice(chore.log))
+        return
+    report(chore, version=version)
+    if order.published and built.closed:
+        detail = f"Built in {folder}, but other users cannot enter {printable(built.closed[0])}."
+        yield StepResult(
+            "warning", detail, "Build it again in a folder that the whole lab can read."
+        )
+    else:
+        yield passed(f"Built in {folder}.")
+    yield check(chore, connection, version)
+
+
+def _judge(version: EnvironmentVersion, result: Versions) -> StepResult:
+    found = result.found
+    summary = f"{version.environment} has {describe({str(k): v for k, v in found.items()})}"
+    if "tensorflow" not in found:
+        return StepResult(
+            "warning",
+            f"{summary}, but cannot import TensorFlow on the login node.",
+            "Load or install TensorFlow in the set-up lines. If only compute nodes have it, "
+            "or its GPU libraries, jobs may still work.",
+            printable(result.errors.get("tensorflow", "")),
+        )
+    if version.legacy_keras and found.get("keras", "2") >= "3" and "tf_keras" not in found:
+        return failed(
+            f"{summary}. Legacy Keras is on, but tf-keras cannot be imported.",
+            "Install tf-keras in the same version as TensorFlow, or turn legacy Keras off.",
+            printable(result.errors.get("tf_keras", "")),
+        )
+    return passed(f"{summary}.")
+
+
+def _register(chore: Chore, order: Order, folder: str) -> EnvironmentVersion:
+    base, programs = order.base, shlex.quote(f"{folder}/bin")
+    path = f'setenv PATH {programs}:"$PATH"' if base.shell == "csh" else f'PATH={programs}:"$PATH"'
+    if order.environment:
+        environment = Environment.objects.get(pk=order.environment)
+    else:
+        cluster = chore.account.cluster
+        environment = environments.place_for(cluster, order.name, order.published, chore.user)
+    return environments.save(
+        environment,
+        chore.user,
+        setup=f"{base.setup}\n{path}",
+        shell=base.shell,
+        python=f"{folder}/bin/python",
+        legacy_keras=base.legacy_keras,
+    )
+
+
+def _build_advice(log: str) -> str:
+    if "No space left" in log or "quota exceeded" in log:
+        return "The disk is full. Build in a folder with more room, such as one on scratch."
+    if "NewConnectionError" in log or "ConnectTimeoutError" in log or "ProxyError" in log:
+        return (
+            "The login node cannot reach the package index. Set the site's proxy in the set-up "
+            "lines, or name its mirror with an --index-url line."
+        )
+    if "No matching distribution" in log:
+        return "Check the package's name and version, or load a Python that it supports."
+    return "The output's last lines say why. Change the list and build again."

@@ -1,7 +1,0 @@
-from django.db import connection
-
-
-def release() -> None:
-    """Hand this thread's pooled connection back, before a wait that may be long."""
-    if connection.vendor != "sqlite" and not connection.in_atomic_block:
-        connection.close()

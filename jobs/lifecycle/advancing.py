@@ -1,0 +1,113 @@
+"""Moving an attempt on, from all that its run folder and its scheduler have said."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from jobs import access
+from jobs.diagnosis import diagnose
+from jobs.lifecycle import endings, evidence, poll_schedule, states
+from jobs.lifecycle.endings import Ending
+from jobs.models import Attempt, Job, Reason, State
+from jobs.models.rows import update
+from jobs.runtime import pubsub
+from jobs.schedulers.base import Phase
+
+RESUMABLE = (Reason.TIME_LIMIT, Reason.PREEMPTED, Reason.NODE_FAILURE)
+MOST_ATTEMPTS = 500
+# Grid Engine writes its accounting file every 15 s.
+ACCOUNTING_LAG = timedelta(seconds=20)
+
+logger = logging.getLogger(__name__)
+
+
+def advance(attempt: Attempt) -> None:
+    """Call it with the attempt locked, after any news. It is safe to repeat."""
+    if not attempt.scheduler_id:
+        return
+    if not attempt.ended:
+        _move_on(attempt)
+    if attempt.ended:
+        _close_logs(attempt)
+        if attempt.is_open and _can_be_charged(attempt):
+            ran_from, ran_until = evidence.time_on_nodes(attempt) or (None, None)
+            update(attempt, ran_from=ran_from, ran_until=ran_until)
+            states.settle(attempt)
+        elif attempt.is_open and (attempt.left_at or "result" in attempt.records):
+            states.free(attempt)
+
+
+def finish(attempt: Attempt, ending: Ending) -> None:
+    job = attempt.job
+    diagnosis = _diagnosis(attempt, ending)
+    if ending.reason in RESUMABLE and _resumes_itself(job):
+        count = job.automatic_resumes + 1
+        update(job, automatic_resumes=count)
+        why = Reason(ending.reason).label
+        message = f"Resumed by itself ({count} of {job.spec.auto_resume}), because {why}."
+        states.move(job, State.WAITING, outcome=ending.state, message=message)
+    else:
+        states.move(job, ending.state, reason=ending.reason, diagnosis=diagnosis)
+
+
+def requeue(attempt: Attempt) -> None:
+    if attempt.number < MOST_ATTEMPTS:
+        message = "The scheduler put it back in the queue, so it starts again."
+        states.move(attempt.job, State.QUEUED, outcome=states.REQUEUED, message=message)
+
+
+def _move_on(attempt: Attempt) -> None:
+    job = attempt.job
+    began = (attempt.records or attempt.phase == Phase.RUNNING) and states.move(job, State.RUNNING)
+    if began and attempt.phase == Phase.STUCK:  # it has been released since the last poll
+        update(attempt, phase=Phase.QUEUED.value, scheduler_reason="", explanation="")
+    if "requeued" in attempt.records:
+        requeue(attempt)
+    if attempt.ended:
+        return
+    if ending := endings.ending_of(attempt):
+        finish(attempt, ending)
+    elif since := endings.doubt_began(attempt):
+        poll_schedule.poll_soon(job.account, since)
+
+
+def _resumes_itself(job: Job) -> bool:
+    wanted = job.automatic_resumes < job.spec.auto_resume and not job.attempt.cancel_asked_at
+    return wanted and access.owner_may_run(job)
+
+
+def _diagnosis(attempt: Attempt, ending: Ending) -> dict[str, Any] | None:
+    if ending.state in (State.SUCCEEDED, State.CANCELLED):
+        return None
+    try:
+        return diagnose(attempt, ending.state, ending.reason)
+    except Exception:  # A log that trips a rule must not keep its job from ending.
+        logger.exception("%s could not be diagnosed", attempt)
+        return None
+
+
+def _close_logs(attempt: Attempt) -> None:
+    has_result = evidence.has_logs_up_to(attempt, "result")
+    read_since_leaving = evidence.waited_for_files(attempt) is not None
+    over = (has_result and read_since_leaving) or evidence.no_more_files_will_come(attempt)
+    complete = attempt.logs_complete or has_result or read_since_leaving
+    if update(attempt, logs_complete=complete):
+        pubsub.publish_on_commit(pubsub.job_topic(attempt.job_id))
+    if over and update(attempt, is_followed=False):
+        pubsub.publish_on_commit(pubsub.account_topic(attempt.job.account_id))
+
+
+def _can_be_charged(attempt: Attempt) -> bool:
+    if not attempt.left_at:
+        return False
+    if attempt.job.attempts.filter(number__lt=attempt.number, is_open=True).exists():
+        return False
+    if attempt.scheduler_ended:
+        return True
+    scheduler = attempt.job.cluster.scheduler
+    keeps_history = scheduler.history_command("", [attempt.scheduler_id]) is not None
+    too_early = keeps_history and timezone.now() - attempt.left_at < ACCOUNTING_LAG
+    was_read = evidence.waited_for_files(attempt) is not None
+    return attempt.missed_polls >= 2 and was_read and not too_early

@@ -1,0 +1,127 @@
+"""What the facts about a script mean for one job. Warnings never block."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from jobs.planning.modes import Mode
+from jobs.static_analysis.facts import Facts, Finding
+
+if TYPE_CHECKING:
+    from jobs.planning.spec import JobSpec
+
+
+class Advice(TypedDict):
+    message: str
+    # JobSpec fields that would put it right. Empty where the code itself must change.
+    changes: dict[str, Any]
+
+
+def advise(facts: Facts, spec: "JobSpec", found: Mapping[str, str], legacy: bool) -> list[Advice]:
+    """`found` holds the environment's versions, where known, and `legacy` its Keras switch."""
+    if spec.legacy_keras is not None:
+        legacy = spec.legacy_keras
+    legacy = legacy or spec.env.get("TF_USE_LEGACY_KERAS", "").lower() in ("1", "true")
+    advice = [
+        _advice(f"{finding.place}: {finding.message}", **_remedy(finding))
+        for finding in facts.findings
+        if _applies(finding, spec, found, legacy)
+    ]
+    if facts.read:
+        advice += [*_about_mode(facts, spec), *_about_roles(facts, spec), *_about_args(facts, spec)]
+    return advice
+
+
+def _advice(message: str, **changes: Any) -> Advice:
+    return {"message": message, "changes": changes}
+
+
+def _remedy(finding: Finding) -> dict[str, Any]:
+    return {"legacy_keras": True} if finding.kind == "keras-fit" else {}
+
+
+def _applies(finding: Finding, spec: "JobSpec", found: Mapping[str, str], legacy: bool) -> bool:
+    def has(package: str, *least: int) -> bool:
+        # An environment that has not been checked is taken to be a current one.
+        numbers = re.findall(r"\d{1,4}", str(found.get(package) or ""))
+        return not numbers or tuple(map(int, numbers)) >= least
+
+    spread = spec.mode is Mode.PARAMETER_SERVER or spec.workers > 1
+    keras_3 = has("keras", 3) and has("tensorflow", 2, 16)
+    conditions = {
+        "unread": False,
+        "python-2": has("python", 3),
+        "syntax": has("python", 3),
+        "tf1": has("tensorflow", 2),
+        "estimator": has("tensorflow", 2, 16),
+        "keras-fit": spread and keras_3 and not legacy,
+        "keras-import": spread and has("tensorflow", 2, 16),
+        "hosts": spec.mode is not Mode.SINGLE,
+        "default-hosts": spec.mode is not Mode.SINGLE and not spec.role_flags,
+        "gpus": spec.gpus_per_node > 0,
+    }
+    return conditions.get(finding.kind, True)
+
+
+def _about_mode(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
+    mode = Mode(facts.mode)
+    # With one worker, MultiWorkerMirroredStrategy is simply a run on one machine.
+    if mode is spec.mode or (mode, spec.mode) == (Mode.MULTI_WORKER, Mode.SINGLE):
+        return
+    if mode is not Mode.SINGLE:
+        yield _advice(
+            f"{facts.mode_reason} That suits the {mode} mode, and this job is {spec.mode}.",
+            **{**facts.suggested, "ps": None, "chief": False},
+        )
+    elif not facts.knows_its_role and (spec.workers > 1 or spec.mode.rules.coordinated):
+        effect = "most would sit idle" if spec.mode.rules.coordinated else "each would train alone"
+        yield _advice(
+            "This job has several tasks, but the script uses no distribution strategy that spans "
+            f"machines, so {effect}. Use MultiWorkerMirroredStrategy, or run it on one node.",
+            mode="single",
+            nodes=1,
+            workers_per_node=1,
+            ps=None,
+            chief=False,
+        )
+
+
+def _about_roles(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
+    names = facts.needs.get("flag_names")
+    sent = [flag for flag in spec.flag_names.model_dump().values() if flag and spec.role_flags]
+    if names and spec.mode is not Mode.SINGLE and set(sent) != set(names.values()) - {""}:
+        flags = ", ".join(filter(None, names.values()))
+        state = "role flags have other names" if spec.role_flags else "role flags are off"
+        # A script that also reads TF_CONFIG does without them.
+        if spec.role_flags or not facts.reads_tf_config:
+            message = f"The script takes its role from {flags}, and this job's {state}."
+            yield _advice(message, role_flags=True, flag_names=names)
+    elif facts.strict_options and (unknown := [flag for flag in sent if flag not in facts.flags]):
+        message = f"The script does not declare {unknown[0]}, and would refuse the role flags."
+        yield _advice(message, role_flags=False)
+    if facts.needs.get("own_servers") and spec.mode.rules.coordinated and spec.own_servers is None:
+        yield _advice(
+            "The script starts its own servers, but only the chief would run it. The other tasks "
+            "would run a stock server.",
+            own_servers=True,
+        )
+
+
+def _about_args(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
+    if not facts.strict_options:
+        return
+    given = [arg.partition("=")[0] for arg in spec.args if re.match(r"--[\w.-]+(=|$)", arg)]
+    for flag in given[:50]:
+        # argparse takes any clear abbreviation.
+        if not any(known.startswith(flag) for known in [*facts.flags, "--help"]):
+            close = difflib.get_close_matches(flag, facts.flags, n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            yield _advice(f"The script has no option {flag}.{hint}")
+    given += [arg[:2] for arg in spec.args if re.match(r"-\w", arg)] + spec.args
+    given += spec.flag_names.model_dump().values() if spec.role_flags else []
+    for option in facts.options:
+        named = option.flags[0].startswith("-")
+        present = any(flag.startswith(arg) for flag in option.flags for arg in given if arg[1:])
+        if option.required and not (present if named else spec.args):
+            yield _advice(f"The script requires {option.name}. Add it to the arguments.")

@@ -1,0 +1,95 @@
+"""Who holds what in a lab now, for its page and for the API."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from jobs.models import Job, Lab, Membership
+from jobs.quotas.admission_queue import AdmissionQueue, WaitingJob, waiting_jobs_in
+from jobs.quotas.history import forecast
+from jobs.quotas.quota_usage import Quota, QuotaUsage
+
+IDLE_PERCENT = 5
+
+
+@dataclass(frozen=True)
+class MemberUse:
+    membership: Membership
+    quota: Quota
+    clusters: list[Quota]
+    recent_gpu_hours: float
+    waiting: int
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A job whose GPUs count toward GPUs at once."""
+
+    job: Job
+
+    @property
+    def devices(self) -> dict[str, list[str]]:
+        """The ids of its GPUs by host, once its nodes have reported them."""
+        devices: dict[str, list[str]] = {}
+        for name, record in sorted(self.job.attempt.records.items()):
+            if name.startswith("node-") and record.get("host"):
+                devices.setdefault(record["host"], []).extend(map(str, record.get("gpus", [])))
+        return devices
+
+    @property
+    def idle_gpus(self) -> int:
+        tasks = [t for beat in self.job.attempt.heartbeats for t in beat.get("tasks", {}).values()]
+        loads = [gpu.get("percent") for task in tasks for gpu in task.get("gpus", [])]
+        return sum(load is not None and load < IDLE_PERCENT for load in loads)
+
+
+class LabOverview:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.quota_usage = QuotaUsage(lab)
+        self.whole = self.quota_usage.quota()
+        self.forecast = forecast(self.quota_usage)
+
+    @property
+    def clusters(self) -> list[Quota]:
+        return self._by_cluster(None)
+
+    @cached_property
+    def members(self) -> list[MemberUse]:
+        waiting, recent = (
+            Counter(job.owner_id for job in self.admission_queue),
+            self.quota_usage.recent_use,
+        )
+        return [
+            MemberUse(
+                m,
+                self.quota_usage.quota(m.user_id),
+                self._by_cluster(m.user_id),
+                recent[m.user_id],
+                waiting[m.user_id],
+            )
+            for m in self.lab.memberships.select_related("user").order_by("user__username")
+        ]
+
+    @cached_property
+    def holders(self) -> list[Holder]:
+        if not (
+            ids := [held.job for held in self.quota_usage.held if held.gpus and not held.freed]
+        ):
+            return []
+        jobs = Job.objects.filter(pk__in=ids).for_display()
+        return [Holder(job) for job in jobs.order_by("owner__username", "pk")]
+
+    @cached_property
+    def admission_queue(self) -> list[WaitingJob]:
+        """The waiting jobs: those about to start, those with a place, and those set aside."""
+        if not (jobs := waiting_jobs_in(self.lab)):
+            return []
+        queue = AdmissionQueue(QuotaUsage(self.lab, self.quota_usage.limits), jobs)
+        return [*queue.starting, *sorted(queue.waiting, key=lambda job: job.place is None)]
+
+    def _by_cluster(self, user_id: int | None) -> list[Quota]:
+        """A quota for each cluster that has limits of its own."""
+        return [
+            self.quota_usage.quota(user_id, where) for where in self.quota_usage.limited_clusters
+        ]

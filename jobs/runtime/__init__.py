@@ -1,0 +1,1 @@
+"""How a portal's processes work together: Celery messages, worker slots, locks and pub/sub."""

@@ -1,0 +1,1 @@
+"""People's scripts: their versions, and the archives that hold them."""

@@ -1,0 +1,114 @@
+"""What one Python file imports, names, calls and says, read from its syntax tree."""
+
+import ast
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from jobs.static_analysis import syntax
+
+MOST_FILES = 200
+MOST_TEXT = 2_000_000
+# A fragment, or a file with `from x import *`, uses this name without importing it.
+CUSTOMARY = {"tf": "tensorflow"}
+
+
+@dataclass(frozen=True)
+class Use:
+    path: str
+    line: int
+    text: str
+
+
+class Code:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text = path, text
+        tree, self.faults = syntax.parse(text)
+        self.nodes = sorted(
+            (node for node in ast.walk(tree) if isinstance(node, ast.expr | ast.stmt)),
+            key=lambda node: (node.lineno, node.col_offset),
+        )
+        self.imports: list[Use] = []
+        self.aliases = dict(CUSTOMARY)
+        for node in self.nodes:
+            self._bind(node)
+        self.names = [*self.imports, *self._names()]
+        self.calls = [(self.name_of(n.func), n) for n in self.nodes if isinstance(n, ast.Call)]
+        self.strings = list(self._strings())
+
+    def at(self, node: ast.expr | ast.stmt, text: str) -> Use:
+        return Use(self.path, node.lineno, text)
+
+    def name_of(self, node: ast.expr) -> str:
+        """The dotted name with imports undone: tensorflow.Session. Unknown parts are `?`."""
+        parts = []
+        while isinstance(node, ast.Attribute):
+            parts.append(node.attr)
+            node = node.value
+        root = self.aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
+        return ".".join([root, *reversed(parts)])[:200]
+
+    def _bind(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                self._bind_import(node, alias)
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Attribute() as value):
+                if (meaning := self.name_of(value)).startswith("tensorflow."):
+                    self._alias(name, meaning)
+
+    def _bind_import(self, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> None:
+        name = alias.name
+        if isinstance(node, ast.ImportFrom):
+            name = "." * node.level + (f"{node.module}." if node.module else "") + name
+        self.imports.append(self.at(node, name))
+        if alias.asname or isinstance(node, ast.ImportFrom):
+            self._alias(alias.asname or alias.name, name)
+
+    def _alias(self, name: str, meaning: str) -> None:
+        # Code for both versions tries tensorflow.compat.v1, and falls back on tensorflow.
+        if "compat.v1" not in self.aliases.get(name, ""):
+            self.aliases[name] = meaning
+
+    def _names(self) -> Iterator[Use]:
+        inner = {id(node.value) for node in self.nodes if isinstance(node, ast.Attribute)}
+        for node in self.nodes:
+            if isinstance(node, ast.Attribute | ast.Name) and id(node) not in inner:
+                yield self.at(node, self.name_of(node))
+
+    def _strings(self) -> Iterator[Use]:
+        prose = {id(node.value) for node in self.nodes if isinstance(node, ast.Expr)}
+        prose |= {id(k.value) for _, call in self.calls for k in call.keywords if k.arg == "help"}
+        prose |= {id(a) for name, call in self.calls if "DEFINE_" in name for a in call.args[2:]}
+        for node in self.nodes:
+            if id(node) not in prose and (text := string_in(node)):
+                yield self.at(node, text[:2000])
+
+
+def string_in(node: ast.AST | None) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def program_of(entry: str, sources: Mapping[str, str]) -> list[Code]:
+    """The entry script, then each of the project's files that it imports, however indirectly."""
+    program: list[Code] = []
+    paths, room = [entry], MOST_TEXT
+    for path in paths:
+        room -= len(sources[path])
+        if len(program) == MOST_FILES or room < 0:
+            break
+        program.append(Code(path, sources[path]))
+        for use in program[-1].imports:
+            found = (place for place in _places(use, entry) if place in sources)
+            paths += [place for place in dict.fromkeys(found) if place not in paths]
+    return program
+
+
+def _places(use: Use, entry: str) -> Iterator[str]:
+    name = use.text.lstrip(".")
+    dots = len(use.text) - len(name)
+    beside = posixpath.join(posixpath.dirname(use.path), "../" * (dots - 1))
+    for folder in [beside] if dots else [posixpath.dirname(entry), ""]:
+        for part in name.split(".")[:20]:
+            folder = posixpath.normpath(posixpath.join(folder, part))
+            yield from (f"{folder}.py", f"{folder}/__init__.py")

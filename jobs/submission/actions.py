@@ -1,0 +1,114 @@
+"""Creating, cancelling, resuming and retrying a job. None of these waits for a cluster."""
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from jobs import access, audit, quotas
+from jobs.errors import Invalid, invalid
+from jobs.lifecycle import states
+from jobs.lifecycle.admission import admit
+from jobs.models import Account, Job, State, Sweep, User
+from jobs.models.rows import locked, update
+from jobs.runtime import dispatch, pubsub
+from jobs.runtime.celery_tasks import CeleryTask
+from jobs.submission.drafts import Draft
+
+
+def create(draft: Draft, key: str = "", sweep: Sweep | None = None) -> Job:
+    """Put the job in its lab's line. A `key` that its owner has used gives the earlier job."""
+    try:
+        job = _insert(draft, key, sweep)
+    except (IntegrityError, Invalid):
+        if earlier := repeated(draft.owner, key):
+            return earlier
+        raise
+    return _admitted(job)
+
+
+def repeated(user: User, key: str) -> Job | None:
+    return user.jobs.for_display().filter(idempotency_key=key).first() if key else None
+
+
+def cancel(job: Job, by: User, reason: str = "") -> Job:
+    with locked(job.pk) as job:
+        attempt = job.attempt
+        if job.is_active and not attempt.cancel_asked_at:
+            update(attempt, cancel_asked_at=timezone.now(), cancelled_by=by, cancel_reason=reason)
+            states.note(job, f"Cancel requested{f': {reason}' if reason else '.'}", by)
+            if by != job.owner:
+                audit.record(by, "job.cancel", f"Cancelled the job. {reason}".strip(), job=job)
+            if not attempt.submit_tries:
+                states.move(job, State.CANCELLED, by=by)
+        if job.is_active:
+            _wake_account(job)
+            dispatch.send(CeleryTask.CANCEL, job.account_id, account=job.account)
+    return job
+
+
+def can_resume(job: Job) -> bool:
+    return not job.is_active and not job.files_deleted
+
+
+def resume(job: Job, by: User) -> Job:
+    """Begin a new attempt, with the same output folder. It passes through the quota."""
+    with locked(job.pk) as job:
+        if job.is_active:
+            raise invalid("", "The job has not ended, so there is nothing to resume.")
+        if job.files_deleted:
+            raise invalid("", "The job's files were deleted. Use Run again.")
+        if not access.owner_may_run(job):
+            raise invalid("", f"{job.owner} can no longer use {job.cluster} through {job.lab}.")
+        if problems := quotas.problems(job.owner, job.lab, job.cluster, job.plan):
+            raise Invalid(*problems)
+        states.move(job, State.WAITING, message="Resumed.", by=by)
+        if by != job.owner:
+            audit.record(by, "job.resume", "Resumed the job.", job=job)
+    return _admitted(job)
+
+
+def retry(job: Job, by: User) -> None:
+    """Ask the scheduler to release a job that is stuck."""
+    if job.attempt.is_stuck:
+        states.note(job, "Asked the scheduler to try again.", by)
+        if by != job.owner:
+            audit.record(by, "job.retry", "Asked the scheduler to try again.", job=job)
+        dispatch.send(CeleryTask.RELEASE_ATTEMPT, job.attempt.pk, account=job.account)
+
+
+@transaction.atomic
+def _insert(draft: Draft, key: str, sweep: Sweep | None) -> Job:
+    # Asked again under the lab's lock, so that jobs sent together cannot all slip under a limit.
+    quotas.lock(draft.lab.pk)
+    if problems := quotas.problems(draft.owner, draft.lab, draft.cluster, draft.plan):
+        raise Invalid(*problems)
+    job = Job.objects.create(
+        name=draft.spec.name,
+        owner=draft.owner,
+        lab=draft.lab,
+        cluster=draft.cluster,
+        account=draft.account,
+        script_version=draft.script_version,
+        environment_version=draft.environment_version,
+        sweep=sweep,
+        idempotency_key=key,
+        spec_data=draft.spec.model_dump(mode="json"),
+        plan_data=draft.plan.model_dump(mode="json"),
+        gpus=draft.plan.gpus,
+        walltime_minutes=draft.plan.walltime_minutes,
+        warnings={f"check-{n}": each["message"] for n, each in enumerate(draft.warnings[:10])},
+    )
+    states.begin(job)
+    return job
+
+
+def _admitted(job: Job) -> Job:
+    _wake_account(job)
+    admit(job.lab_id)
+    job = Job.objects.for_display().get(pk=job.pk)
+    pubsub.watch(job)
+    return job
+
+
+def _wake_account(job: Job) -> None:
+    if Account.objects.filter(pk=job.account_id).try_again():
+        job.account.refresh_from_db()

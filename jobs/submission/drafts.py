@@ -1,0 +1,152 @@
+"""A job that has been checked and planned, but not yet created."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from jobs import access, quotas
+from jobs.errors import Invalid, Problem, invalid
+from jobs.models import Account, Cluster, EnvironmentVersion, Lab, ScriptVersion, User
+from jobs.planning.plan import Plan, Runtime, make_plan
+from jobs.planning.spec import JobSpec, read_spec
+from jobs.preflight.advice import Advice
+from jobs.schedulers.base import Batch
+from jobs.scripts.entry_points import find_entry
+from jobs.scripts.library import warnings_for
+from jobs.submission import fit
+
+# A preview has this where a job has its own token.
+PLACEHOLDER = "TOKEN"
+
+
+@dataclass(frozen=True)
+class Draft:
+    owner: User
+    lab: Lab
+    account: Account
+    script_version: ScriptVersion
+    environment_version: EnvironmentVersion | None
+    spec: JobSpec
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.account.cluster
+
+    @cached_property
+    def plan(self) -> Plan:
+        plan = make_plan(
+            self.spec,
+            self.spec.entry or self.script_version.entry,
+            self.environment_version.runtime if self.environment_version else Runtime(),
+            self.cluster.network,
+            fit.node_size(self.cluster, self.spec),
+        )
+        return plan.model_copy(update={"startup_seconds": self.cluster.startup_seconds})
+
+    @property
+    def batch_script(self) -> str:
+        folder = self.account.run_folder(PLACEHOLDER)
+        return self.cluster.scheduler.batch_script(
+            Batch(self.spec, self.plan, PLACEHOLDER, folder, 1)
+        )
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [
+            *_data_problems(self.script_version, self.spec),
+            *self.cluster.scheduler.problems(self.spec, self.plan),
+            *fit.problems(self.cluster, self.spec, self.plan),
+            *quotas.problems(self.owner, self.lab, self.cluster, self.plan),
+        ]
+
+    @cached_property
+    def warnings(self) -> list[Advice]:
+        sentences = fit.warnings(self.cluster, self.plan)
+        if not self.environment_version:
+            sentences.append(
+                f"{self.cluster} has no environment yet, so the job runs the nodes' own python3."
+            )
+        about_code = warnings_for(self.script_version, self.spec, self.environment_version)
+        return [*about_code, *(Advice(message=sentence, changes={}) for sentence in sentences)]
+
+
+def draft(user: User, data: Mapping[str, Any]) -> Draft:
+    """Raise Invalid, with a problem for each field at fault, unless `user` may run this."""
+    spec = read_spec(data)
+    cluster = _cluster(user, spec)
+    lab, account = _lab(user, cluster, spec), _account(user, cluster)
+    version, environment = _script_version(user, spec), _environment(user, cluster, spec)
+    settled = {
+        "lab": lab.name,
+        "environment": environment.environment.name if environment else None,
+        "script_version": version.number,
+        "entry": _entry(version, spec),
+        "name": spec.name.strip() or version.script.name,
+        "charge_account": spec.charge_account or usual_charge_account(user, lab, account),
+    }
+    spec = read_spec(spec.model_dump() | settled)
+    drafted = Draft(user, lab, account, version, environment, spec)
+    if problems := drafted.problems:
+        raise Invalid(*problems)
+    return drafted
+
+
+def _cluster(user: User, spec: JobSpec) -> Cluster:
+    clusters = {each.name: each for each in access.clusters_visible_to(user) if each.scheduler_key}
+    return _choice("cluster", spec.cluster, clusters)
+
+
+def _lab(user: User, cluster: Cluster, spec: JobSpec) -> Lab:
+    if not (labs := {lab.name: lab for lab in user.labs.filter(clusters=cluster)}):
+        raise invalid("lab", f"You are in no lab that uses {cluster}, and a job belongs to a lab.")
+    return _choice("lab", spec.lab, labs)
+
+
+def _account(user: User, cluster: Cluster) -> Account:
+    if not (account := cluster.account_of(user)):
+        raise invalid("cluster", f"Connect your account for {cluster} first, on the Clusters page.")
+    return account
+
+
+def usual_charge_account(user: User, lab: Lab, account: Account) -> str:
+    in_the_lab = lab.memberships.filter(user=user).values_list("charge_account", flat=True)
+    return in_the_lab.first() or account.charge_account
+
+
+def _environment(user: User, cluster: Cluster, spec: JobSpec) -> EnvironmentVersion | None:
+    usable = access.environments_usable_by(user, cluster)
+    # A person's own comes last, and so hides a published one of the same name.
+    by_name = {each.name: each for each in sorted(usable, key=lambda each: bool(each.owner_id))}
+    if not by_name and not spec.environment:
+        return None
+    return _choice("environment", spec.environment, by_name).latest
+
+
+def _script_version(user: User, spec: JobSpec) -> ScriptVersion:
+    if not (script := access.scripts_visible_to(user).filter(pk=spec.script).first()):
+        raise invalid("script", "There is no such script, or it is not shared with you.")
+    if not spec.script_version:
+        return script.latest
+    if not (version := script.versions.filter(number=spec.script_version).first()):
+        raise invalid("script_version", f"{script} has no version {spec.script_version}.")
+    return version
+
+
+def _choice(field: str, name: str | None, choices: Mapping[str, access.M]) -> access.M:
+    if not name and len(choices) == 1:
+        return next(iter(choices.values()))
+    if name and name in choices:
+        return choices[name]
+    wrong = f"You have no {field} called “{name}”. " if name else ""
+    raise invalid(field, wrong + (f"Choose one of: {', '.join(choices)}." if choices else ""))
+
+
+def _entry(version: ScriptVersion, spec: JobSpec) -> str | None:
+    return find_entry(spec.entry, version.files) if spec.entry and version.files else spec.entry
+
+
+def _data_problems(version: ScriptVersion, spec: JobSpec) -> Iterator[Problem]:
+    if spec.data_path and any(path.split("/")[0] == spec.data_name for path in version.files):
+        message = f"The project already has “{spec.data_name}”. Give the link another name."
+        yield Problem("data_name", message)

@@ -1,0 +1,111 @@
+"""A lab's ledger and audit log, and a person's notices."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Field, Query, Router, Schema
+
+from jobs import access, audit, notices
+from jobs.models import LedgerLine, Topic
+from jobs.planning.spec import Name
+from jobs.quotas import export
+from jobs.quotas.ledger import lines_of
+from portal.api.errors import REFUSALS, Errors
+from portal.api.paging import Listing, Page
+from portal.http.requests import Request
+
+# Each operation_id is as it was released, since generated clients name their methods by it.
+router = Router(tags=["quotas"])
+CSV = {"description": "UTF-8, with a byte-order mark", "content": {"text/csv": {}}}
+
+
+class LineOut(Schema):
+    id: int
+    kind: LedgerLine.Kind
+    job: int = Field(validation_alias="job_id")
+    attempt: int = Field(validation_alias="attempt.number")
+    scheduler_id: str = Field(validation_alias="attempt.scheduler_id")
+    member: str = Field(validation_alias="user.username")
+    charge_account: str
+    began: datetime
+    ended: datetime
+    gpus: int
+    gpu_hours: float = Field(description="Negative in a refund.")
+    released: float = Field(description="GPU-hours that were reserved and not used.")
+    note: str
+
+
+class LineFilters(Page):
+    member: Name = ""
+    job: Name = Field("", description="The portal's id or the scheduler's.")
+
+
+class EntryOut(Schema):
+    at: datetime
+    by: str | None = Field(None, validation_alias="by.username")
+    action: str
+    text: str
+    job: int | None = Field(validation_alias="job_id")
+    scheduler_id: str
+
+
+class EntryFilters(Page):
+    q: Name = Field("", description="A scheduler's job id, a username, an action or words.")
+
+
+class NoticeOut(Schema):
+    id: int
+    topic: Topic
+    title: str
+    text: str
+    job: int | None = Field(validation_alias="job_id")
+    created: datetime
+    is_read: bool
+
+
+@router.get(
+    "/labs/{slug:name}/ledger",
+    response={200: Listing[LineOut], REFUSALS: Errors},
+    operation_id="portal_api_records_list_ledger",
+)
+def list_ledger(request: Request, name: str, filters: Query[LineFilters]) -> dict[str, Any]:
+    return filters.of(lines_of(access.lab_to_see(request.user, name), filters.member, filters.job))
+
+
+@router.get(
+    "/labs/{slug:name}/ledger.csv",
+    response={200: None, REFUSALS: Errors},
+    openapi_extra={"responses": {200: CSV}},
+    url_name="export",
+    operation_id="portal_api_records_export_month",
+)
+def export_month(
+    request: Request, name: str, month: str = "", totals: bool = False
+) -> HttpResponse:
+    """A month such as 2026-03, or this one. `totals` sums by member and charge account."""
+    lab, month = access.lab_to_manage(request.user, name), month or export.this_month()
+    content = (export.totals if totals else export.every_line)(lab, export.month_named(month))
+    disposition = f'attachment; filename="{lab}-{month}{"-totals" if totals else ""}.csv"'
+    return HttpResponse(
+        content, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
+    )
+
+
+@router.get(
+    "/labs/{slug:name}/audit",
+    response={200: Listing[EntryOut], REFUSALS: Errors},
+    operation_id="portal_api_records_list_audit",
+)
+def list_audit(request: Request, name: str, filters: Query[EntryFilters]) -> dict[str, Any]:
+    lab = access.lab_to_manage(request.user, name)
+    return filters.of(audit.search(lab.audit.all(), filters.q).prefetch_related("by"))
+
+
+@router.get(
+    "/notices",
+    response={200: Listing[NoticeOut], REFUSALS: Errors},
+    operation_id="portal_api_records_list_notices",
+)
+def list_notices(request: Request, page: Query[Page]) -> dict[str, Any]:
+    return page.of(notices.shown_to(request.user))

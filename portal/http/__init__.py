@@ -1,0 +1,1 @@
+"""HTTP plumbing that the pages and the API share."""

@@ -1,0 +1,52 @@
+"""The job page's details: exactly what ran, and how."""
+
+import json
+import shlex
+from typing import NamedTuple
+
+from django.http import HttpResponse
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from jobs import access
+from jobs.models import Attempt
+from jobs.planning.plan import Plan
+from jobs.remote.launcher import roles
+from jobs.results import portal_copies
+from portal.http.requests import Request
+from portal.pages.job.frame import chosen_attempt, render_tab
+from portal.pages.job.remedies import editor_url
+
+
+class TaskLaunch(NamedTuple):
+    task: str
+    command: str
+    tf_config: str
+
+
+@require_GET
+def details(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_see(request.user, job_id)
+    plan = portal_copies.plan_as_seen_by(job, request.user)
+    context = {
+        "plan": plan,
+        "editor_url": editor_url(request.user, job),
+        "arguments": shlex.join(plan.args),
+        "memory": plan.memory_mb * 1024**2,
+        "variables": list(plan.env.items()),
+        "start": _start(plan, chosen_attempt(request, job), request.GET.get("task", "")),
+    }
+    return render_tab(request, job, "job/details.html", context)
+
+
+def _start(plan: Plan, attempt: Attempt, name: str) -> TaskLaunch:
+    data = plan.model_dump(mode="json")
+    task = next((task for task in data["tasks"] if task["name"] == name), data["tasks"][0])
+    addresses = dict(roles.example_addresses(data))
+    for node in range(plan.nodes):
+        addresses |= attempt.records.get(f"node-{node}", {}).get("addresses") or {}
+    command = shlex.join(roles.command(data, task, addresses, plan.runtime.python))
+    return TaskLaunch(task["name"], command, json.dumps(roles.tf_config(data, task, addresses)))
+
+
+urlpatterns = [path("jobs/<int:job_id>/details/", details, name="job_details")]

@@ -1,0 +1,111 @@
+"""The job page's frame: its state, its nodes and its actions, around whichever tab is open."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_GET, require_POST
+
+from jobs import access, submission
+from jobs.errors import Invalid
+from jobs.models import Attempt, Job, State
+from portal.http.requests import Request
+from portal.pages.ids import read_id
+from portal.pages.job.remedies import remedies
+
+MOST_EVENTS = 500
+# Its diagnosis and its charge come a moment after a job's end.
+AFTERMATH = timedelta(seconds=10)
+
+
+def render_tab(
+    request: Request, job: Job, template: str, context: dict[str, Any] | None = None
+) -> HttpResponse:
+    """Render a template that extends job/frame.html."""
+    attempt = chosen_attempt(request, job)
+    frame = {
+        "job": job,
+        "attempt": attempt,
+        "attempts": job.attempts.defer("records", "batch_script") if job.attempt.number > 1 else [],
+        "is_live": is_live(job),
+        "is_owner": job.owner_id == request.user.pk,
+        "warnings": _warnings(job),
+        "remedies": list(remedies(request.user, job)),
+        "can_control": access.controls(request.user, job),
+        "can_resume": submission.can_resume(job) and job.state != State.SUCCEEDED,
+        "ran_for": _ran_for(attempt),
+        "time_limit": timedelta(minutes=job.walltime_minutes),
+    }
+    return render(request, template, {**frame, **(context or {})})
+
+
+def chosen_attempt(request: Request, job: Job) -> Attempt:
+    number = request.GET.get("attempt")
+    return access.attempt_of(job, read_id(number) if number else None)
+
+
+def is_live(job: Job) -> bool:
+    """Whether there is still news to wait for."""
+    just_ended = bool(job.ended and timezone.now() - job.ended < AFTERMATH)
+    return job.is_active or job.attempt.is_open or job.attempt.is_followed or just_ended
+
+
+def _warnings(job: Job) -> list[str]:
+    """A forecast is of no use once the job has ended."""
+    return [text for key, text in job.warnings.items() if job.is_active or key != "walltime"]
+
+
+def _ran_for(attempt: Attempt) -> timedelta | None:
+    began = attempt.ran_from or attempt.started
+    return (attempt.ran_until or attempt.ended or timezone.now()) - began if began else None
+
+
+@require_GET
+def status(request: Request, job_id: int) -> HttpResponse:
+    return render_tab(request, access.job_to_see(request.user, job_id), "job/status.html")
+
+
+@require_GET
+def history(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_see(request.user, job_id)
+    events = list(job.events.select_related("by").order_by("-id")[:MOST_EVENTS])
+    context = {"events": events[::-1], "is_cut": len(events) == MOST_EVENTS}
+    return render_tab(request, job, "job/history.html", context)
+
+
+@require_POST
+def cancel(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_control(request.user, job_id)
+    submission.cancel(job, by=request.user)
+    return redirect(job)
+
+
+@require_POST
+def resume(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_control(request.user, job_id)
+    try:
+        submission.resume(job, by=request.user)
+    except Invalid as error:
+        messages.error(request, str(error))
+    return redirect(job)
+
+
+@require_POST
+def retry(request: Request, job_id: int) -> HttpResponse:
+    job = access.job_to_control(request.user, job_id)
+    submission.retry(job, by=request.user)
+    messages.info(request, "Asked the scheduler to try again.")
+    return redirect(job)
+
+
+urlpatterns = [
+    path("jobs/<int:job_id>/cancel/", cancel, name="job_cancel"),
+    path("jobs/<int:job_id>/resume/", resume, name="job_resume"),
+    path("jobs/<int:job_id>/retry/", retry, name="job_retry"),
+    path("jobs/<int:job_id>/status/", status, name="job_status"),
+    path("jobs/<int:job_id>/history/", history, name="job_history"),
+]
