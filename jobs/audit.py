@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from jobs.models import Attempt, AuditEntry, Job, Lab, User
+from jobs.models.attempts import scheduler_id_matches
 
 
 def record(
@@ -36,8 +37,7 @@ def search(entries: QuerySet[AuditEntry], words: str) -> QuerySet[AuditEntry]:
     """All about the job with this id or name in the scheduler, or else what holds the words."""
     if not (words := words.strip()):
         return entries
-    # PBS adds its server's name to the number that people quote.
-    same_id = Q(scheduler_id=words) | Q(scheduler_id__startswith=f"{words}.")
+    same_id = scheduler_id_matches(words)
     if jobs := list(entries.filter(same_id).values_list("job", flat=True)[:1000]):
         return entries.filter(job__in=jobs)
     if job := Job.objects.filter(token=words.partition("r")[0]).first():

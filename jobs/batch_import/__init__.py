@@ -10,14 +10,17 @@ from jobs.batch_import.pbs import PbsReader
 from jobs.batch_import.slurm import SlurmReader
 from jobs.errors import invalid
 from jobs.planning.values import DASHES
-from jobs.schedulers.base import Options
-from jobs.schedulers.sge.options import GridEngineOptions
+from jobs.schedulers import scheduler_of
+from jobs.schedulers.base import Options, Scheduler
 from jobs.uploads.text import unix_lines
 
 LONGEST = 100_000
-DIRECTIVE = re.compile(rf"(#SBATCH|#PBS|#\$)\s*(?:[-{DASHES}]|hetjob|packjob)")
-MISSPELLED = re.compile(rf"#(?:SBATCH|PBS|\$)\s+\S|#\s*(?i:sbatch|pbs)\s+[-{DASHES}]")
-SCHEDULER_OF = {"#SBATCH": "slurm", "#PBS": "torque", "#$": "sge"}
+READERS = {reader.prefix: reader for reader in (SlurmReader, PbsReader, GridEngineReader)}
+PREFIX = "|".join(map(re.escape, READERS))
+# Such as SBATCH, which people also write in lower case or after a space.
+PREFIX_WORD = "|".join(prefix[1:] for prefix in READERS if prefix[1:].isalpha())
+DIRECTIVE = re.compile(rf"({PREFIX})\s*(?:[-{DASHES}]|hetjob|packjob)")
+MISSPELLED = re.compile(rf"(?:{PREFIX})\s+\S|#\s*(?i:{PREFIX_WORD})\s+[-{DASHES}]")
 
 
 def read_batch_file(text: str, site: Options | None = None) -> Imported:
@@ -25,14 +28,15 @@ def read_batch_file(text: str, site: Options | None = None) -> Imported:
     lines = _lines_of(text)
     prefixes = [match[1] for line in lines if (match := DIRECTIVE.match(line.text))]
     if not prefixes:
-        raise invalid("batch_file", "There are no #SBATCH, #PBS or #$ lines in this.")
-    imported = Imported(SCHEDULER_OF[max(prefixes, key=prefixes.count)])
-    if imported.scheduler == "torque" and re.search(r"(?m)^\s*#PBS.*\b(select|ngpus)=", text):
-        imported.scheduler = "pbspro"
+        *others, last = READERS
+        raise invalid("batch_file", f"There are no {', '.join(others)} or {last} lines in this.")
+    prefix = max(prefixes, key=prefixes.count)
+    scheduler = scheduler_of(text, prefix)
+    imported = Imported(scheduler.key)
     if _is_csh(text):
         imported.shell = "csh"
-    reader = _reader_for(imported, site)
-    reader.read(_directives_among(lines, reader))
+    reader = READERS[prefix].for_site(imported, site)
+    reader.read(_directives_among(lines, reader, scheduler))
     imported.settle_gpus()
     commands = Commands(imported)
     commands.read(lines)
@@ -58,13 +62,9 @@ def _is_csh(text: str) -> bool:
     return "csh" in named[1] if named else bool(re.search(r"(?m)^[ \t]*setenv ", text))
 
 
-def _reader_for(imported: Imported, site: Options | None) -> DirectiveReader:
-    if imported.scheduler == "sge":
-        return GridEngineReader(imported, site if isinstance(site, GridEngineOptions) else None)
-    return SlurmReader(imported) if imported.scheduler == "slurm" else PbsReader(imported)
-
-
-def _directives_among(lines: list[BatchLine], reader: DirectiveReader) -> list[BatchLine]:
+def _directives_among(
+    lines: list[BatchLine], reader: DirectiveReader, scheduler: type[Scheduler]
+) -> list[BatchLine]:
     directives, ignored = [], ""
     for line in lines:
         match = DIRECTIVE.match(line.text)
@@ -73,8 +73,7 @@ def _directives_among(lines: list[BatchLine], reader: DirectiveReader) -> list[B
         if not match and MISSPELLED.match(line.text):
             reader.imported.unread(line, "As it is written, a scheduler would not read this.")
         elif not match:
-            # Only Grid Engine reads on past the first command.
-            if line.text[:1] not in ("", "#") and reader.prefix != "#$":
+            if line.text[:1] not in ("", "#") and not scheduler.reads_directives_after_commands:
                 ignored = "The scheduler ignores a directive that comes after a command."
         elif match[1] != reader.prefix:
             reader.imported.unread(line, "This is for another scheduler.")

@@ -4,11 +4,12 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from jobs.batch_import.imported import GPU_LIKE, UNKNOWN, BatchLine, Imported
 from jobs.batch_import.shell import without_comment
 from jobs.planning import values
+from jobs.schedulers.base import Options
 
 
 class DirectiveReader(ABC):
@@ -26,6 +27,11 @@ class DirectiveReader(ABC):
         self.imported = imported
         # How many processes `srun` or `mpirun` would start on each node.
         self.tasks_per_node = 1
+
+    @classmethod
+    def for_site(cls, imported: Imported, site: Options | None) -> Self:
+        """`site` holds the cluster's settings, for a reader whose directives depend on them."""
+        return cls(imported)
 
     def read(self, lines: Sequence[BatchLine]) -> None:
         for line in lines:

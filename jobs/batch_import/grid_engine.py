@@ -2,11 +2,14 @@
 
 import math
 import re
+from typing import Self
 
 from jobs.batch_import.directives import DirectiveReader, clock_minutes, count
 from jobs.batch_import.imported import LOGS, MAIL, PLACE, RERUN, SWEEP, BatchLine, Imported
 from jobs.planning.values import format_megabytes, parse_megabytes
+from jobs.schedulers.base import Options
 from jobs.schedulers.sge.options import GridEngineOptions
+from jobs.schedulers.sge.scheduler import GridEngine
 
 MEMORY_A_SLOT = {"h_data", "h_vmem", "mem_free", "m_mem_free", "mem", "rmem", "tmem", "h_rss"}
 MEMORY_A_SLOT |= {"virtual_free", "vf", "mem_per_core", "ram_free", "mfree"}
@@ -16,7 +19,7 @@ YES = ("", "true", "1")
 
 
 class GridEngineReader(DirectiveReader):
-    prefix = "#$"
+    prefix = GridEngine.directive_prefix
     plain = {"-N": "name", "-q": "queue", "-A": "charge_account"}
     needless = {
         **dict.fromkeys(["-o", "-e", "-j"], LOGS),
@@ -32,6 +35,10 @@ class GridEngineReader(DirectiveReader):
         self.slots = 1
         self.memory: int | None = None
         self.gpus: int | None = None
+
+    @classmethod
+    def for_site(cls, imported: Imported, site: Options | None) -> Self:
+        return cls(imported, site if isinstance(site, GridEngineOptions) else None)
 
     def split(self, word: str) -> tuple[str, str]:
         # A word processor's dash is read as two hyphens, and Grid Engine's options have one.

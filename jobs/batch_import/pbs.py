@@ -3,6 +3,7 @@
 from jobs.batch_import.directives import DirectiveReader, clock_minutes, count
 from jobs.batch_import.imported import LOGS, MAIL, PLACE, RERUN, SWEEP, BatchLine, Imported
 from jobs.planning.values import parse_megabytes
+from jobs.schedulers.pbs.scheduler import Pbs
 
 SAME = {"ppn": "ncpus", "procs": "ncpus", "gpus": "ngpus", "gpu": "ngpus"}
 GPU_TYPES = ("gpu_type", "gpu_model", "gputype", "gpu_id")
@@ -10,7 +11,7 @@ GPU_MODES = ("exclusive_process", "exclusive_thread", "shared", "default")
 
 
 class PbsReader(DirectiveReader):
-    prefix = "#PBS"
+    prefix = Pbs.directive_prefix
     plain = {"-N": "name", "-q": "queue", "-A": "charge_account"}
     needless = {
         **dict.fromkeys(["-o", "-e", "-j", "-k"], LOGS),

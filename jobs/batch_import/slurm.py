@@ -6,6 +6,7 @@ import re
 from jobs.batch_import.directives import DirectiveReader, clock_minutes, count
 from jobs.batch_import.imported import LOGS, MAIL, PLACE, RERUN, SWEEP, BatchLine, Imported
 from jobs.planning.values import parse_megabytes, parse_minutes
+from jobs.schedulers.slurm.scheduler import Slurm
 
 SHORT = {
     "-A": "--account",
@@ -30,7 +31,7 @@ GPUS = ("--gpus", "--gpus-per-node", "--gpus-per-task")
 
 
 class SlurmReader(DirectiveReader):
-    prefix = "#SBATCH"
+    prefix = Slurm.directive_prefix
     plain = {
         "--job-name": "name",
         "--partition": "queue",

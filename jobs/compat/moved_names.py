@@ -54,6 +54,8 @@ NAMES = {
     "jobs.transport:ErrandFailed": "jobs.transport:RemoteCallFailed",
     "jobs.uploads.batch.directives:Reader": "jobs.batch_import.directives:DirectiveReader",
     "jobs.uploads.batch.imported:Line": "jobs.batch_import.imported:BatchLine",
+    "jobs.uploads.batch:SCHEDULER_OF": "jobs.compat.constants:SCHEDULER_OF",
+    "jobs.uploads.text:MARKS": "jobs.compat.constants:MARKS",
     "jobs.uploads:Advice": "jobs.preflight.advice:Advice",
     "jobs.uploads:advise": "jobs.preflight.advice:advise",
     "jobs.uploads:warnings_for": "jobs.scripts.library:warnings_for",

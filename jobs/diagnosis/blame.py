@@ -9,6 +9,7 @@ from jobs.diagnosis.excerpt import shorten
 from jobs.diagnosis.rules import RULES, stalls
 from jobs.diagnosis.rules.resources import more_memory
 from jobs.diagnosis.rules.rule import LONGEST_DETAIL, first, quote
+from jobs.schedulers import LOG_PREFIXES
 
 MOST_LOGS_READ = 16
 NEARLY_FULL = 0.9
@@ -27,7 +28,7 @@ CONNECTION = re.compile(r"(?i)unavailable|failed to connect|socket closed|stream
 PEER = re.compile(r"/job:(?P<role>chief|worker|ps|evaluator)(?:/replica:\d+)?/task:(?P<index>\d+)")
 REMARK = re.compile(r"^[IW]\d{4} |^[\d :.-]+ [IW] |^(?:WARNING|INFO)|Warning: ")
 ERROR = re.compile(r"[\w.]*(?:Error|Exception)\b|F\d{4} |[\d :.-]+ F ")
-SCHEDULER = re.compile(r"(?:\[\S+\] )?(?:slurmstepd|srun|error:|=>> PBS)")
+SCHEDULER = re.compile(rf"(?:\[\S+\] )?(?:{'|'.join(LOG_PREFIXES)})")
 SIGNALS: dict[int, str] = {
     signal.SIGKILL: "Muster did not send it. Clusters kill a task this way when it uses more "
     "memory than the job asked for, so check its memory on the metrics tab.",

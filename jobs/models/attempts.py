@@ -11,6 +11,7 @@ from jobs.models.jobs import Job
 from jobs.models.labs import User
 from jobs.models.states import State
 from jobs.planning.plan import Task
+from jobs.schedulers import ID_SEPARATORS
 from jobs.schedulers.base import Phase
 
 
@@ -25,6 +26,16 @@ class LiveTask:
     host: str | None
     exit_code: int | None
     restarts: int
+
+
+def scheduler_id_matches(quoted: str) -> models.Q:
+    """For rows whose scheduler's id is this, in full or as people shorten it."""
+    matches = models.Q(scheduler_id=quoted)
+    for start in (quoted + separator for separator in ID_SEPARATORS):
+        # The range lets either database use its index.
+        within = (start, f"{start}zzzz")
+        matches |= models.Q(scheduler_id__startswith=start, scheduler_id__range=within)
+    return matches
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):

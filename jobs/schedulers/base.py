@@ -99,9 +99,23 @@ class Scheduler(ABC):
     single_host: ClassVar[bool] = False
     # The files in an attempt's logs/ that hold its own output, without ".log".
     log_names: ClassVar[tuple[str, ...]] = ("scheduler",)
+    # What comes between the number that people quote and the rest of a job's id, if anything.
+    id_separator: ClassVar[str] = ""
+    # What starts a directive in a batch file, and whether one still counts after a command.
+    directive_prefix: ClassVar[str] = ""
+    reads_directives_after_commands: ClassVar[bool] = False
+    # Patterns for the start of the lines that it adds to a task's log.
+    log_prefixes: ClassVar[tuple[str, ...]] = ()
+    # The start of the names of the variables that its commands read.
+    variable_prefixes: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         self.options = self.options_type.model_validate(options or {})
+
+    @classmethod
+    def is_dialect_of(cls, batch_file: str) -> bool:
+        """Whether a file with this scheduler's directive prefix is for it, and not a relative."""
+        return True
 
     @abstractmethod
     def problems(self, spec: JobSpec, plan: Plan) -> list[Problem]:

@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from jobs.runtime import database
+from jobs.schedulers import VARIABLE_PREFIXES
 from jobs.schedulers.base import Reply
 from jobs.transport.errors import NoPython, NoShell, RemoteCallFailed, Unreachable
 from jobs.transport.links import Link
@@ -37,7 +38,7 @@ source = b''
 while len(source) < {size}: source += os.read(0, {size} - len(source)) or sys.exit(1)
 exec(source)"""
 SCHEDULERS_VARIABLE = re.compile(
-    r"^(PATH|LD_LIBRARY_PATH|(?:SGE|SLURM|PBS|SBATCH)_\w+)=(.*)$", re.MULTILINE | re.ASCII
+    rf"^(PATH|LD_LIBRARY_PATH|(?:{'|'.join(VARIABLE_PREFIXES)})\w+)=(.*)$", re.MULTILINE | re.ASCII
 )
 
 

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from jobs import access, search
 from jobs.models import Attempt, Cluster, Job, Lab, State, User
+from jobs.models.attempts import scheduler_id_matches
 from jobs.models.jobs import JobQuerySet
 from jobs.submission import sweeps
 from portal.http.requests import Request
@@ -81,9 +82,9 @@ def _filtered(jobs: JobQuerySet, asked: Mapping[str, str]) -> JobQuerySet:
 
 def _matching(words: str) -> Q:
     """Every word in the name, or else the job's number here or in the scheduler."""
-    # PBS adds its server's name to the number that people quote. A range can use the index.
-    same_id = Q(scheduler_id=words) | Q(scheduler_id__range=(f"{words}.", f"{words}.zzzz"))
-    ids = Attempt.objects.filter(same_id).values_list("job", flat=True)[:PAGE_SIZE]
+    ids = Attempt.objects.filter(scheduler_id_matches(words)).values_list("job", flat=True)[
+        :PAGE_SIZE
+    ]
     numbered, in_name = [read_id(words.removeprefix("#")), *ids], words.split()[:10]
     matching = search.holding(in_name) | Q(pk__in=numbered)
     few = search.candidates(in_name)

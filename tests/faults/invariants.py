@@ -21,7 +21,7 @@ COUNTS = """
 """
 EVERY_TASK_AT_EVERY_WORKER = """
 from celery import current_app
-from jobs import workers
+from jobs.runtime import workers
 for _ in range(10):
     for slot in workers.alive():
         for task in ("submit", "follow", "poll", "cancel"):

@@ -10,7 +10,7 @@ from jobs.planning.inventory import Node
 from jobs.schedulers.base import Phase, Reply, Status
 from jobs.schedulers.directives import WORD
 from jobs.schedulers.pbs.attributes import Fields, headed, is_up, read_records
-from jobs.schedulers.pbs.scheduler import Pbs, PbsOptions
+from jobs.schedulers.pbs.scheduler import PRO_RESOURCES, Pbs, PbsOptions
 from jobs.schedulers.replies import count, megabytes, moment, unavailable
 from jobs.schedulers.resources import Resource
 
@@ -41,6 +41,10 @@ class PbsPro(Pbs):
     }
     # A project. To Torque, -P means running as another user.
     own_directives = {"-P": WORD}
+
+    @classmethod
+    def is_dialect_of(cls, batch_file: str) -> bool:
+        return bool(PRO_RESOURCES.search(batch_file))
 
     def requestable(self) -> list[str]:
         return self.options.requestable(["file", "software"], [self.options.gpu_resource])

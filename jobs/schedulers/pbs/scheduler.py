@@ -40,6 +40,8 @@ DOUBT = "cannot connect|unable to communicate|timed? ?out|end of file|protocol|c
 # 256 and the number of SIGTERM or SIGKILL, sent by the server.
 DELETED = ("271", "265")
 ID = r"[0-9]{1,12}(?:\[[0-9]*\])?(?:\.[\w.-]{1,200})?"
+# Torque has neither of these resources.
+PRO_RESOURCES = re.compile(r"(?m)^\s*#PBS.*\b(select|ngpus)=")
 
 
 class PbsOptions(ResourceOptions):
@@ -49,6 +51,11 @@ class PbsOptions(ResourceOptions):
 class Pbs(Scheduler):
     program = "qsub"
     log_names = ("scheduler", "pbs")
+    # The server's name follows it.
+    id_separator = "."
+    directive_prefix = "#PBS"
+    log_prefixes = ("=>> PBS",)
+    variable_prefixes = ("PBS_",)
     options: PbsOptions
     submit: ClassVar[str] = "qsub"
     # Turns job ids into their full records.
@@ -141,7 +148,7 @@ class Pbs(Scheduler):
             "-p": "-?[0-9]+",
             "-W": r"(depend|group_list|umask)=[\w.:@-]+",
         }
-        return Directives("#PBS", {**allowed, **self.own_directives})
+        return Directives(self.directive_prefix, {**allowed, **self.own_directives})
 
     def _status(self, job_id: str, job: Fields) -> Status:
         phase = STATES[job["job_state"]]

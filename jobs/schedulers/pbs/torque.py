@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from jobs.planning.inventory import Node
 from jobs.schedulers.base import Phase, Status
 from jobs.schedulers.pbs.attributes import Fields, headed, is_up
-from jobs.schedulers.pbs.scheduler import Pbs, PbsOptions
+from jobs.schedulers.pbs.scheduler import PRO_RESOURCES, Pbs, PbsOptions
 from jobs.schedulers.replies import count, elements, megabytes, moment
 
 
@@ -25,6 +25,10 @@ class Torque(Pbs):
         "-11": Phase.TIMED_OUT,
         "-12": Phase.TIMED_OUT,
     }
+
+    @classmethod
+    def is_dialect_of(cls, batch_file: str) -> bool:
+        return not PRO_RESOURCES.search(batch_file)
 
     def requestable(self) -> list[str]:
         return self.options.requestable(["advres", "arch", "feature", "file", "opsys"])

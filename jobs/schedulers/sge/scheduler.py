@@ -51,6 +51,9 @@ class GridEngine(Scheduler):
     key = "sge"
     label = "Grid Engine"
     program = "qsub"
+    directive_prefix = "#$"
+    reads_directives_after_commands = True
+    variable_prefixes = ("SGE_",)
     options_type = GridEngineOptions
     options: GridEngineOptions
 
@@ -160,7 +163,7 @@ class GridEngine(Scheduler):
             "-p": "-?[0-9]+",
             "-R": "[yn]",
         }
-        return Directives("#$", allowed)
+        return Directives(self.directive_prefix, allowed)
 
     def _status(self, job: Element) -> Status | None:
         job_id, state = job.findtext("JB_job_number", ""), job.findtext("state", "")

@@ -53,6 +53,9 @@ class Slurm(Scheduler):
     key = "slurm"
     label = "Slurm"
     program = "sbatch"
+    directive_prefix = DIRECTIVES.prefix
+    log_prefixes = ("slurmstepd", "srun", "error:")
+    variable_prefixes = ("SLURM_", "SBATCH_")
 
     def problems(self, spec: JobSpec, plan: Plan) -> list[Problem]:
         if problems := list(DIRECTIVES.problems(spec.directives)):
