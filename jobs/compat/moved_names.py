@@ -64,6 +64,14 @@ NAMES = {
     "jobs.workers:note_sweep": "jobs.runtime.workers:note_reconciled",
     "jobs.workers:seat_for": "jobs.runtime.workers:slot_for",
     "jobs.workers:seated": "jobs.runtime.workers:holding_a_slot",
+    "portal.api.jobs:Filters": "jobs.compat.api_schemas:Filters",
+    "portal.api.jobs:JobList": "jobs.compat.api_schemas:JobList",
+    "portal.api.paging:Listing": "jobs.compat.paging:Listing",
+    "portal.api.paging:M": "jobs.compat.paging:M",
+    "portal.api.paging:Page": "jobs.compat.paging:Page",
+    "portal.api.paging:T": "jobs.compat.paging:T",
+    "portal.api.records:EntryFilters": "jobs.compat.api_schemas:EntryFilters",
+    "portal.api.records:LineFilters": "jobs.compat.api_schemas:LineFilters",
     "portal.api.usage:WaiterOut": "portal.api.usage:WaitingJobOut",
     "portal.pages.job:AFTERMATH": "portal.pages.job.frame:AFTERMATH",
     "portal.pages.job:MOST_EVENTS": "portal.pages.job.frame:MOST_EVENTS",
@@ -104,4 +112,21 @@ ARGUMENTS = {
 }
 
 # Functions that are now called in another way, each with the decorator that restores the old one.
-WRAPPED: dict[str, str] = {}
+WRAPPED = dict.fromkeys(
+    [
+        "portal.api.clusters:list_clusters",
+        "portal.api.jobs:list_jobs",
+        "portal.api.labs:list_labs",
+        "portal.api.labs:list_members",
+        "portal.api.limits:list_limits",
+        "portal.api.limits:list_boosts",
+        "portal.api.limits:list_requests",
+        "portal.api.history:list_ledger",
+        "portal.api.history:list_audit",
+        "portal.api.history:list_notices",
+        "portal.api.scripts:list_scripts",
+        "portal.api.scripts:list_versions",
+        "portal.api.sweeps:list_sweeps",
+    ],
+    "jobs.compat.paging:taking_a_page",
+)

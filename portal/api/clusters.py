@@ -1,14 +1,15 @@
 from datetime import datetime
-from typing import Any
 
-from ninja import Query, Router, Schema
+from django.db.models import QuerySet
+from ninja import Router, Schema
+from ninja.pagination import paginate
 
 from jobs import access
 from jobs.clusters.survey import Survey
 from jobs.models import Cluster, User
 from jobs.planning.inventory import Node, Queue
 from portal.api.errors import REFUSALS, Errors
-from portal.api.paging import Listing, Page
+from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 router = Router(tags=["clusters"])
@@ -44,11 +45,11 @@ class ClusterOut(Schema):
     environments: list[EnvironmentOut]
 
 
-@router.get("/clusters", response={200: Listing[ClusterOut], REFUSALS: Errors})
-def list_clusters(request: Request, page: Query[Page]) -> dict[str, Any]:
+@router.get("/clusters", response={200: list[ClusterOut], REFUSALS: Errors})
+@paginate(Pagination, describe=lambda request, cluster: _describe(cluster, request.user))
+def list_clusters(request: Request) -> QuerySet[Cluster]:
     """The clusters that the caller may use, with their nodes, queues and environments."""
-    visible = access.clusters_visible_to(request.user)
-    return page.of(visible, lambda cluster: _describe(cluster, request.user))
+    return access.clusters_visible_to(request.user)
 
 
 @router.get("/clusters/{name}", response={200: ClusterOut, REFUSALS: Errors})

@@ -1,18 +1,19 @@
 """A lab's ledger and audit log, and a person's notices."""
 
 from datetime import datetime
-from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
+from ninja.pagination import paginate
 
 from jobs import access, audit, notices
-from jobs.models import LedgerLine, Topic
+from jobs.models import AuditEntry, LedgerLine, Notice, Topic
 from jobs.planning.spec import Name
 from jobs.quotas import export
 from jobs.quotas.ledger import lines_of
 from portal.api.errors import REFUSALS, Errors
-from portal.api.paging import Listing, Page
+from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 # Each operation_id is as it was released, since generated clients name their methods by it.
@@ -36,7 +37,7 @@ class LineOut(Schema):
     note: str
 
 
-class LineFilters(Page):
+class LedgerFilters(Schema):
     member: Name = ""
     job: Name = Field("", description="The portal's id or the scheduler's.")
 
@@ -50,7 +51,7 @@ class EntryOut(Schema):
     scheduler_id: str
 
 
-class EntryFilters(Page):
+class AuditFilters(Schema):
     q: Name = Field("", description="A scheduler's job id, a username, an action or words.")
 
 
@@ -66,11 +67,12 @@ class NoticeOut(Schema):
 
 @router.get(
     "/labs/{slug:name}/ledger",
-    response={200: Listing[LineOut], REFUSALS: Errors},
+    response={200: list[LineOut], REFUSALS: Errors},
     operation_id="portal_api_records_list_ledger",
 )
-def list_ledger(request: Request, name: str, filters: Query[LineFilters]) -> dict[str, Any]:
-    return filters.of(lines_of(access.lab_to_see(request.user, name), filters.member, filters.job))
+@paginate(Pagination)
+def list_ledger(request: Request, name: str, filters: Query[LedgerFilters]) -> QuerySet[LedgerLine]:
+    return lines_of(access.lab_to_see(request.user, name), filters.member, filters.job)
 
 
 @router.get(
@@ -94,18 +96,20 @@ def export_month(
 
 @router.get(
     "/labs/{slug:name}/audit",
-    response={200: Listing[EntryOut], REFUSALS: Errors},
+    response={200: list[EntryOut], REFUSALS: Errors},
     operation_id="portal_api_records_list_audit",
 )
-def list_audit(request: Request, name: str, filters: Query[EntryFilters]) -> dict[str, Any]:
+@paginate(Pagination)
+def list_audit(request: Request, name: str, filters: Query[AuditFilters]) -> QuerySet[AuditEntry]:
     lab = access.lab_to_manage(request.user, name)
-    return filters.of(audit.search(lab.audit.all(), filters.q).prefetch_related("by"))
+    return audit.search(lab.audit.all(), filters.q).prefetch_related("by")
 
 
 @router.get(
     "/notices",
-    response={200: Listing[NoticeOut], REFUSALS: Errors},
+    response={200: list[NoticeOut], REFUSALS: Errors},
     operation_id="portal_api_records_list_notices",
 )
-def list_notices(request: Request, page: Query[Page]) -> dict[str, Any]:
-    return page.of(notices.shown_to(request.user))
+@paginate(Pagination)
+def list_notices(request: Request) -> QuerySet[Notice]:
+    return notices.shown_to(request.user)

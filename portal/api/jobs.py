@@ -1,7 +1,9 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.db.models import QuerySet
 from ninja import Field, Header, Query, Router, Schema, Status
+from ninja.pagination import paginate
 
 from jobs import access, submission
 from jobs.models import Job, State
@@ -11,7 +13,7 @@ from jobs.planning.spec import Id, JobSpec
 from jobs.quotas.limits import Remark
 from jobs.runtime import pubsub
 from portal.api.errors import REFUSALS, Errors
-from portal.api.paging import Page
+from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 router = Router(tags=["jobs"])
@@ -63,11 +65,6 @@ class JobOut(Schema):
     ended: datetime | None
 
 
-class JobList(Schema):
-    items: list[JobOut]
-    count: int
-
-
 class PreviewOut(Schema):
     spec: dict[str, Any]
     plan: dict[str, Any]
@@ -76,7 +73,7 @@ class PreviewOut(Schema):
     warnings: list[str]
 
 
-class Filters(Page):
+class JobFilters(Schema):
     state: list[State] = []
     mode: Mode | None = None
     lab: Text | None = None
@@ -149,10 +146,11 @@ def preview_of(draft: submission.Draft) -> PreviewOut:
     )
 
 
-@router.get("/jobs", response={200: JobList, REFUSALS: Errors})
-def list_jobs(request: Request, filters: Query[Filters]) -> dict[str, Any]:
+@router.get("/jobs", response={200: list[JobOut], REFUSALS: Errors})
+@paginate(Pagination, describe=describe)
+def list_jobs(request: Request, filters: Query[JobFilters]) -> QuerySet[Job]:
     jobs = access.jobs_visible_to(request.user).filter(**filters.lookups)
-    return filters.of(jobs.for_display().order_by("-id"), lambda job: describe(request, job))
+    return jobs.for_display().order_by("-id")
 
 
 @router.get("/jobs/{int:job_id}", response={200: JobOut, REFUSALS: Errors})

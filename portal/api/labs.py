@@ -1,10 +1,12 @@
 """Labs and their people."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from django.db import transaction
-from ninja import Field, Query, Router, Schema, Status
+from django.db.models import QuerySet
+from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
 from pydantic import BaseModel, ConfigDict
 
 from jobs import access
@@ -17,7 +19,7 @@ from jobs.planning.messages import Pattern
 from jobs.planning.spec import Name
 from jobs.quotas.limits import Remark, set_rules
 from portal.api.errors import REFUSALS, Errors
-from portal.api.paging import Listing, Page
+from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 router = Router(tags=["labs"])
@@ -72,10 +74,11 @@ class InvitationOut(Schema):
     url: str
 
 
-@router.get("/labs", response={200: Listing[LabOut], REFUSALS: Errors})
-def list_labs(request: Request, page: Query[Page]) -> dict[str, Any]:
+@router.get("/labs", response={200: list[LabOut], REFUSALS: Errors})
+@paginate(Pagination)
+def list_labs(request: Request) -> QuerySet[Lab]:
     labs = access.labs_visible_to(request.user)
-    return page.of(labs.prefetch_related("clusters", "cluster_pauses__cluster"))
+    return labs.prefetch_related("clusters", "cluster_pauses__cluster")
 
 
 @router.post("/labs", response={201: LabOut, REFUSALS: Errors})
@@ -100,9 +103,10 @@ def change_lab(request: Request, name: str, changes: LabChanges) -> Lab:
     return access.lab_to_see(user, name)
 
 
-@router.get("/labs/{slug:name}/members", response={200: Listing[MemberOut], REFUSALS: Errors})
-def list_members(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
-    return page.of(members.memberships_of(access.lab_to_see(request.user, name)))
+@router.get("/labs/{slug:name}/members", response={200: list[MemberOut], REFUSALS: Errors})
+@paginate(Pagination)
+def list_members(request: Request, name: str) -> QuerySet[Membership]:
+    return members.memberships_of(access.lab_to_see(request.user, name))
 
 
 @router.patch("/labs/{slug:name}/members/{member}", response={200: MemberOut, REFUSALS: Errors})

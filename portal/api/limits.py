@@ -1,9 +1,11 @@
 """Limits, boosts, and members' requests for more."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from ninja import Field, Query, Router, Schema, Status
+from django.db.models import QuerySet
+from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
 
 from jobs import access
 from jobs.models import Boost, Limit, QuotaRequest
@@ -13,7 +15,7 @@ from jobs.quotas.effects import Effect, effects_of
 from jobs.quotas.limits import LimitSpec, Remark, set_limit
 from jobs.quotas.quota_usage import AMOUNTS
 from portal.api.errors import REFUSALS, Errors
-from portal.api.paging import Listing, Page
+from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 router = Router(tags=["quotas"])
@@ -44,10 +46,11 @@ class RequestOut(ExtraOut):
     note: str
 
 
-@router.get("/labs/{slug:name}/limits", response={200: Listing[LimitSpec], REFUSALS: Errors})
-def list_limits(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
+@router.get("/labs/{slug:name}/limits", response={200: list[LimitSpec], REFUSALS: Errors})
+@paginate(Pagination, describe=lambda _, limit: _spec_of(limit))
+def list_limits(request: Request, name: str) -> QuerySet[Limit]:
     limits = access.lab_to_see(request.user, name).limits.select_related("user", "cluster")
-    return page.of(limits.order_by("pk"), _spec_of)
+    return limits.order_by("pk")
 
 
 @router.put("/labs/{slug:name}/limits", response={200: Effects, REFUSALS: Errors})
@@ -60,10 +63,11 @@ def put_limit(request: Request, name: str, spec: LimitSpec, preview: bool = Fals
     return Effects(effects=effects)
 
 
-@router.get("/labs/{slug:name}/boosts", response={200: Listing[BoostOut], REFUSALS: Errors})
-def list_boosts(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
+@router.get("/labs/{slug:name}/boosts", response={200: list[BoostOut], REFUSALS: Errors})
+@paginate(Pagination)
+def list_boosts(request: Request, name: str) -> QuerySet[Boost]:
     """Those in force."""
-    return page.of(access.lab_to_see(request.user, name).boosts_in_force())
+    return access.lab_to_see(request.user, name).boosts_in_force()
 
 
 @router.post("/labs/{slug:name}/boosts", response={201: BoostOut, REFUSALS: Errors})
@@ -78,10 +82,11 @@ def end_boost(request: Request, name: str, boost_id: int) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/labs/{slug:name}/requests", response={200: Listing[RequestOut], REFUSALS: Errors})
-def list_requests(request: Request, name: str, page: Query[Page]) -> dict[str, Any]:
+@router.get("/labs/{slug:name}/requests", response={200: list[RequestOut], REFUSALS: Errors})
+@paginate(Pagination)
+def list_requests(request: Request, name: str) -> QuerySet[QuotaRequest]:
     """Newest first. An admin sees everyone's, and a member their own."""
-    return page.of(boosts.requests_visible_to(request.user, access.lab_to_see(request.user, name)))
+    return boosts.requests_visible_to(request.user, access.lab_to_see(request.user, name))
 
 
 @router.post("/labs/{slug:name}/requests", response={201: RequestOut, REFUSALS: Errors})

@@ -1,8 +1,10 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
-from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
+from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
+from ninja.pagination import paginate
 from pydantic import Json
 
 from jobs import access, submission
@@ -14,7 +16,7 @@ from jobs.uploads.intake import Upload
 from jobs.uploads.project import Limits
 from portal.api.errors import REFUSALS, Errors
 from portal.api.jobs import PreviewOut, preview_of
-from portal.api.paging import Listing, Page
+from portal.api.paging import Pagination
 from portal.http.downloads import BYTES, download
 from portal.http.requests import Request
 
@@ -80,10 +82,11 @@ def upload_script(
     return Status(201, _with_files(version))
 
 
-@router.get("/scripts", response={200: Listing[ScriptOut], REFUSALS: Errors})
-def list_scripts(request: Request, page: Query[Page]) -> dict[str, Any]:
+@router.get("/scripts", response={200: list[ScriptOut], REFUSALS: Errors})
+@paginate(Pagination, describe=lambda _, version: _described(version))
+def list_scripts(request: Request) -> QuerySet[ScriptVersion]:
     """The examples, then the caller's own and their labs', newest first."""
-    return page.of(library.latest_versions(access.scripts_visible_to(request.user)), _described)
+    return library.latest_versions(access.scripts_visible_to(request.user))
 
 
 @router.post("/scripts/preview", response={200: PreviewOut, REFUSALS: Errors})
@@ -123,12 +126,11 @@ def delete_script(request: Request, script_id: int) -> Status[None]:
     return Status(204, None)
 
 
-@router.get(
-    "/scripts/{int:script_id}/versions", response={200: Listing[ScriptOut], REFUSALS: Errors}
-)
-def list_versions(request: Request, script_id: int, page: Query[Page]) -> dict[str, Any]:
+@router.get("/scripts/{int:script_id}/versions", response={200: list[ScriptOut], REFUSALS: Errors})
+@paginate(Pagination, describe=lambda _, version: _described(version))
+def list_versions(request: Request, script_id: int) -> QuerySet[ScriptVersion]:
     script = access.script_to_see(request.user, script_id)
-    return page.of(script.versions.defer("files").order_by("-number"), _described)
+    return script.versions.defer("files").order_by("-number")
 
 
 @router.post("/scripts/{int:script_id}/versions", response={201: ScriptWithFiles, REFUSALS: Errors})

@@ -1,14 +1,16 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Field, Header, Query, Router, Schema, Status
+from django.db.models import QuerySet
+from ninja import Field, Header, Router, Schema, Status
+from ninja.pagination import paginate
 
 from jobs.models import Sweep
 from jobs.planning.spec import JobSpec
 from jobs.submission import sweeps
 from portal.api.errors import REFUSALS, Errors
 from portal.api.jobs import JobOut, Key, describe
-from portal.api.paging import Listing, Page
+from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 router = Router(tags=["sweeps"])
@@ -62,9 +64,10 @@ def preview_sweep(request: Request, spec: SweepIn) -> SweepPreview:
     return SweepPreview(runs=draft.points, at_once=draft.at_once, gpu_hours=draft.gpu_hours)
 
 
-@router.get("/sweeps", response={200: Listing[SweepOut], REFUSALS: Errors})
-def list_sweeps(request: Request, page: Query[Page]) -> dict[str, Any]:
-    return page.of(sweeps.sweeps_visible_to(request.user).order_by("-pk"), _described)
+@router.get("/sweeps", response={200: list[SweepOut], REFUSALS: Errors})
+@paginate(Pagination, describe=lambda _, sweep: _described(sweep))
+def list_sweeps(request: Request) -> QuerySet[Sweep]:
+    return sweeps.sweeps_visible_to(request.user).order_by("-pk")
 
 
 @router.get("/sweeps/{int:sweep_id}", response={200: SweepWithRuns, REFUSALS: Errors})
