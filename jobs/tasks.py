@@ -8,7 +8,15 @@ from django.core.management import call_command
 
 from jobs import transport
 from jobs.clusters import operations
-from jobs.lifecycle import admission, cancelling, following, polling, reconciler, submitting
+from jobs.lifecycle import (
+    admission,
+    cancelling,
+    following,
+    polling,
+    reconciler,
+    releasing,
+    submitting,
+)
 from jobs.metrics import ingestion, tensorboard
 from jobs.notices import mail
 from jobs.results import fetching
@@ -52,9 +60,14 @@ def cancel(account_id: int) -> None:
     cancelling.cancel_due(account_id)
 
 
+@shared_task(name=full_name(CeleryTask.RELEASE))
+def release_due(account_id: int) -> None:
+    releasing.release_due(account_id)
+
+
 @shared_task(name=full_name(CeleryTask.RELEASE_ATTEMPT))
 def release(attempt_id: int) -> None:
-    cancelling.release(attempt_id)
+    releasing.release(attempt_id)
 
 
 @shared_task(name=full_name(CeleryTask.RUN_CLUSTER_OPERATION))

@@ -4,6 +4,7 @@
 NAMES = {
     "jobs.clusters.progress:Finding": "jobs.clusters.operation_steps:StepResult",
     "jobs.labs.founding:set_clusters": "jobs.clusters.lab_access:set_clusters",
+    "jobs.lifecycle.cancelling:release": "jobs.lifecycle.releasing:release",
     "jobs.lifecycle.digests:digest_now": "jobs.metrics.ingestion_thread:ingest_now",
     "jobs.lifecycle.following:Session": "jobs.lifecycle.following:FollowerSession",
     "jobs.lifecycle.lanes:lane": "jobs.lifecycle.account_locks:account_lock",

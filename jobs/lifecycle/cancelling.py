@@ -1,15 +1,13 @@
-"""Telling the scheduler to stop or release jobs. Only a later poll shows whether it did."""
-
-from contextlib import suppress
+"""Telling the scheduler to stop jobs. Only a later poll shows whether it did."""
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from jobs.lifecycle import poll_schedule, states
+from jobs.lifecycle import poll_schedule
 from jobs.lifecycle.account_locks import account_lock
 from jobs.models import Account, Attempt
 from jobs.runtime.celery_tasks import CeleryTask
-from jobs.transport import TransportError, connect
+from jobs.transport import connect
 
 
 def due() -> QuerySet[Attempt]:
@@ -26,16 +24,3 @@ def cancel_due(account: Account) -> None:
         ids = [attempt.scheduler_id for attempt in attempts]
         connection.run(account.cluster.scheduler.cancel_command(ids))
         poll_schedule.poll_soon(account, since=timezone.now())
-
-
-def release(attempt_id: int) -> None:
-    attempt = Attempt.objects.select_related("job__account__cluster").get(pk=attempt_id)
-    account = attempt.job.account
-    if attempt.is_stuck and (
-        command := account.cluster.scheduler.release_command(attempt.scheduler_id)
-    ):
-        with suppress(TransportError):
-            reply = connect(account).run(command)
-            if reply.exit_code:
-                states.note(attempt.job, f"The scheduler said: {reply.stderr.strip()[:500]}")
-            poll_schedule.poll_soon(account, since=timezone.now())

@@ -15,6 +15,7 @@ class CeleryTask(StrEnum):
     FOLLOW = "follow"
     POLL = "poll"
     CANCEL = "cancel"
+    RELEASE = "release_due"
     RELEASE_ATTEMPT = "release"
     RUN_CLUSTER_OPERATION = "do_chore"
     DISCONNECT = "hang_up"

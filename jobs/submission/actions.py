@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from jobs import access, audit, quotas
 from jobs.errors import Invalid, invalid
-from jobs.lifecycle import states
+from jobs.lifecycle import releasing, states
 from jobs.lifecycle.admission import admit
 from jobs.models import Account, Job, State, Sweep, User
 from jobs.models.rows import locked, update
@@ -67,12 +67,15 @@ def resume(job: Job, by: User) -> Job:
 
 
 def retry(job: Job, by: User) -> None:
-    """Ask the scheduler to release a job that is stuck."""
-    if job.attempt.is_stuck:
-        states.note(job, "Asked the scheduler to try again.", by)
-        if by != job.owner:
-            audit.record(by, "job.retry", "Asked the scheduler to try again.", job=job)
-        dispatch.send(CeleryTask.RELEASE_ATTEMPT, job.attempt.pk, account=job.account)
+    """Have the scheduler release a job that is stuck, as soon as a worker can reach it."""
+    with locked(job.pk) as job:
+        if job.attempt.is_stuck:
+            releasing.ask(job.attempt)
+            states.note(job, "Asked the scheduler to try again.", by)
+            if by != job.owner:
+                audit.record(by, "job.retry", "Asked the scheduler to try again.", job=job)
+            _wake_account(job)
+            dispatch.send(CeleryTask.RELEASE, job.account_id, account=job.account)
 
 
 @transaction.atomic

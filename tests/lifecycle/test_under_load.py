@@ -42,7 +42,7 @@ def sixty_accounts(cast):
 def test_polls_that_are_due_together_are_spread(sixty_accounts, sent, poll_seconds, at_once):
     Cluster.objects.update(poll_seconds=poll_seconds)
     reconciler.reconcile()
-    assert [pk for lane, pk in sent if lane == "poll"] == sixty_accounts[:at_once]
+    assert [pk for task, pk in sent if task == "poll"] == sixty_accounts[:at_once]
 
 
 def test_so_are_readings_of_event_files(cast, sixty_accounts, sent):
