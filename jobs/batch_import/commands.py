@@ -6,6 +6,7 @@ from itertools import groupby
 
 from jobs.batch_import.imported import LOGS, PLACE, BatchLine, Imported
 from jobs.batch_import.shell import Variables, simple_commands, without_redirection
+from jobs.planning.modes import ROLE_VARIABLES
 
 ENVIRONMENT = re.compile(
     r"""(module|ml|source|\.|export|setenv|unset|unsetenv|ulimit|limit|unlimit|umask|workon
@@ -19,11 +20,12 @@ IMAGE = re.compile(r"(docker|library|oras)://.+|.+\.(sif|simg|img)")
 CONDA_RUN = re.compile(r"(conda|mamba|micromamba) run .*?(?:-n|--name|-p|--prefix)[ =](\S+).*")
 WRAPPERS = ("time", "/usr/bin/time", "env", "exec", "nohup")
 STARTERS = ("srun", "mpirun", "mpiexec", "aprun", "horovodrun", "ibrun", "pbsdsh")
+TASK_VARIABLES = "|".join([*ROLE_VARIABLES, "CUDA_VISIBLE_DEVICES"])
 NEEDLESS = {
     r"cd +\"?\$\{?(SLURM_SUBMIT_DIR|PBS_O_WORKDIR|SGE_O_WORKDIR)\}?\"?/?$": PLACE,
     r"(echo|printf)\b[^>]*$|(date|hostname|pwd|nvidia-smi|env|printenv|which)\b": "It only prints.",
     r"set +[-+]|wait$|exit\b": "Muster's own batch script does this.",
-    r"(export +|setenv +)?(TF_CONFIG|CUDA_VISIBLE_DEVICES)\b": "Muster sets this for each task.",
+    rf"(export +|setenv +)?({TASK_VARIABLES})\b": "Muster sets this for each task.",
 }
 
 

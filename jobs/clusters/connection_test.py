@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from jobs import access, audit
 from jobs.clusters import environment_checks, trial_job
 from jobs.clusters.operation_steps import StepResult, failed, passed
+from jobs.frameworks import DEFAULT
 from jobs.lifecycle import inventory
 from jobs.models import Account, Chore, Cluster, Environment
 from jobs.planning.inventory import Inventory
@@ -187,5 +188,5 @@ def _environment(
     return StepResult(
         "warning",
         "There is no environment yet, so jobs get the nodes' plain python3.",
-        "Add one that has TensorFlow, under Environments.",
+        f"Add one that has {DEFAULT.label}, under Environments.",
     )

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated
 
 from django.utils import timezone
 from pydantic import BaseModel, Field
@@ -11,20 +11,25 @@ from jobs.clusters import environments
 from jobs.clusters.activation import NoResult, run_inside
 from jobs.clusters.operation_steps import StepResult, failed, passed, report
 from jobs.errors import Forbidden, Invalid
+from jobs.frameworks import DEFAULT, FRAMEWORKS
 from jobs.models import Chore, Environment, EnvironmentVersion
 from jobs.planning.plan import Runtime
-from jobs.remote import versions, virtualenv_builder
+from jobs.remote import package_versions, virtualenv_builder
 from jobs.schedulers.replies import printable
 from jobs.transport import Connection
 
 CHECK_SECONDS = 300
 BUILD_SECONDS = 3600
-LABELS = {"python": "Python", "tensorflow": "TensorFlow", "keras": "Keras", "tf_keras": "tf-keras"}
+PACKAGES = {name: label for each in FRAMEWORKS for name, label in each.checked_packages.items()}
+VARIABLES = [
+    f"{name}={value}" for each in FRAMEWORKS for name, value in each.check_variables.items()
+]
+LABELS = {"python": "Python", **PACKAGES}
 
 
 class Versions(BaseModel):
     found: dict[
-        Literal["python", "tensorflow", "keras", "tf_keras"],
+        Annotated[str, Field(pattern=f"^(?:{'|'.join(LABELS)})$")],
         Annotated[str, Field(pattern=r"^[\w.+!-]{1,60}$")],
     ]
     errors: dict[str, str]
@@ -56,7 +61,14 @@ def describe(found: dict[str, str]) -> str:
 def check(chore: Chore, connection: Connection, version: EnvironmentVersion) -> StepResult:
     try:
         result = run_inside(
-            chore, connection, version.runtime, versions, Versions, seconds=CHECK_SECONDS
+            chore,
+            connection,
+            version.runtime,
+            package_versions,
+            Versions,
+            *VARIABLES,
+            *PACKAGES,
+            seconds=CHECK_SECONDS,
         )
     except NoResult as error:
         fix = "Correct the set-up lines. The output shows what they printed."
@@ -105,22 +117,19 @@ def build_steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
 
 
 def _judge(version: EnvironmentVersion, result: Versions) -> StepResult:
-    found = result.found
-    summary = f"{version.environment} has {describe({str(k): v for k, v in found.items()})}"
-    if "tensorflow" not in found:
+    summary = f"{version.environment} has {describe(result.found)}"
+    if not (present := [each for each in FRAMEWORKS if each.package in result.found]):
         return StepResult(
             "warning",
-            f"{summary}, but cannot import TensorFlow on the login node.",
-            "Load or install TensorFlow in the set-up lines. If only compute nodes have it, "
+            f"{summary}, but cannot import {DEFAULT.label} on the login node.",
+            f"Load or install {DEFAULT.label} in the set-up lines. If only compute nodes have it, "
             "or its GPU libraries, jobs may still work.",
-            printable(result.errors.get("tensorflow", "")),
+            printable(result.errors.get(DEFAULT.package, "")),
         )
-    if version.legacy_keras and found.get("keras", "2") >= "3" and "tf_keras" not in found:
-        return failed(
-            f"{summary}. Legacy Keras is on, but tf-keras cannot be imported.",
-            "Install tf-keras in the same version as TensorFlow, or turn legacy Keras off.",
-            printable(result.errors.get("tf_keras", "")),
-        )
+    for framework in present:
+        if fault := framework.environment_fault(result.found, version.runtime):
+            output = printable(result.errors.get(fault.package, ""))
+            return failed(f"{summary}. {fault.message}", fault.fix, output)
     return passed(f"{summary}.")
 
 

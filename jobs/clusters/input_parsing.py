@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
+from jobs.frameworks import DEFAULT
 from jobs.planning.values import DASHES, DOUBLE, INVISIBLE, SINGLE
 from jobs.uploads.text import unix_lines
 
@@ -104,7 +105,7 @@ def read_packages(text: str) -> list[str]:
         names = [re.fullmatch(PACKAGE, word) for word in line.split()]
         lines += [name[2].rstrip(",") for name in names if name] if all(names) else [line]
     if all(line.startswith(("#", "-")) for line in lines):
-        raise ValueError("List at least one package, such as tensorflow.")
+        raise ValueError(f"List at least one package, such as {DEFAULT.package}.")
     return lines
 
 

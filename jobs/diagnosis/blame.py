@@ -6,26 +6,13 @@ from dataclasses import replace
 
 from jobs.diagnosis.case import Case, Diagnosis, Exit
 from jobs.diagnosis.excerpt import shorten
-from jobs.diagnosis.rules import RULES, stalls
+from jobs.diagnosis.rules import RULES, STALLS
 from jobs.diagnosis.rules.resources import more_memory
 from jobs.diagnosis.rules.rule import LONGEST_DETAIL, first, quote
 from jobs.schedulers import LOG_PREFIXES
 
 MOST_LOGS_READ = 16
 NEARLY_FULL = 0.9
-LOST_A_PEER = re.compile(
-    r"Collective ops is aborted by(?!.{0,300}(?i:End of sequence|mismatch|inconsistent))"
-    r"|stopped sending heartbeats|heartbeat timeout|[Cc]luster check alive failed"
-    r"|(?:UnavailableError|UNAVAILABLE|Unavailable)\b.{0,400}(?:failed to connect|Socket closed"
-    r"|Connection (?:refused|reset)|Stream removed|OS Error|Connect Failed|Transport closed)"
-    r"|GRPC error information from remote target|PSUnavailableError|Graph handle is not found"
-    r"|Terminating process because .{0,80}(?:coordinat|distributed service|leader)"
-    r"|Error reported from /job:|remote process exited|ncclRemoteError"
-)
-# A ps or worker that fails an operation sends its error back in the same wrapping.
-RELAYED = re.compile(r"GRPC error information from remote target")
-CONNECTION = re.compile(r"(?i)unavailable|failed to connect|socket closed|stream removed|aborted")
-PEER = re.compile(r"/job:(?P<role>chief|worker|ps|evaluator)(?:/replica:\d+)?/task:(?P<index>\d+)")
 REMARK = re.compile(r"^[IW]\d{4} |^[\d :.-]+ [IW] |^(?:WARNING|INFO)|Warning: ")
 ERROR = re.compile(r"[\w.]*(?:Error|Exception)\b|F\d{4} |[\d :.-]+ F ")
 SCHEDULER = re.compile(rf"(?:\[\S+\] )?(?:{'|'.join(LOG_PREFIXES)})")
@@ -34,7 +21,7 @@ SIGNALS: dict[int, str] = {
     "memory than the job asked for, so check its memory on the metrics tab.",
     signal.SIGTERM: "Muster did not send it. Look in the scheduler's log for who did.",
     signal.SIGSEGV: "It crashed in compiled code. Set PYTHONFAULTHANDLER=1 to see where.",
-    signal.SIGILL: "Its TensorFlow was built for a newer CPU than the node's. Choose another "
+    signal.SIGILL: "Its {framework} was built for a newer CPU than the node's. Choose another "
     "queue or another build.",
 }
 
@@ -43,11 +30,11 @@ def blame(case: Case, failed_first: str) -> Diagnosis:
     witness = _peer_loss(case, failed_first)
     if not witness:
         return _own_fault(case, failed_first)
-    named = [name for name in _peers(witness) if name != failed_first]
+    named = [name for name in _peers(case, witness) if name != failed_first]
     for name in _suspects(case, failed_first, named):
         if _failed_by_itself(case, name):
             return _own_fault(case, name)
-    # TensorFlow also aborts the collective operations of the task that is at fault.
+    # A framework also aborts the collective operations of the task that is at fault.
     own = _own_fault(case, failed_first)
     alone = len(case.task_names) == 1 and not any("ollective" in line for line in witness)
     if not named and (alone or own.cause not in ("unknown", "signal")):
@@ -57,13 +44,15 @@ def blame(case: Case, failed_first: str) -> Diagnosis:
 
 def stalled(case: Case, name: str) -> Diagnosis | None:
     words = case.log(name).last_words
-    found = first(rule.in_lines(case, name, words) for rule in stalls.RULES)
+    found = first(rule.in_lines(case, name, words) for rule in STALLS)
     if not found:
         return None
-    found = replace(found, message=PEER.sub(r"\g<role>-\g<index>", found.message))
-    if found.cause == stalls.NO_DEVICE_FILTERS.key:
+    found = replace(found, message=case.framework.with_task_names(found.message))
+    if (left_behind := case.framework.causes.left_behind) and found.cause == left_behind.key:
         return found
-    awaited = (peer for peer in _peers(found.lines) if peer != name and peer in case.task_names)
+    awaited = (
+        peer for peer in _peers(case, found.lines) if peer != name and peer in case.task_names
+    )
     return replace(found, task=next(awaited, None))
 
 
@@ -103,7 +92,9 @@ def _by_signal(case: Case, name: str, exit: Exit) -> Diagnosis | None:
         fix = "Ask for more memory, or hold less data at once."
         return Diagnosis("host-memory", name, message, fix, log.ending, more_memory(case))
     message = f"{name} was killed by {_signal_name(exit.signal)}."
-    fix = SIGNALS.get(exit.signal, "Its last lines are below.")
+    fix = SIGNALS.get(exit.signal, "Its last lines are below.").format(
+        framework=case.framework.label
+    )
     return Diagnosis("signal", name, message, fix, log.ending)
 
 
@@ -126,19 +117,13 @@ def _peer_loss(case: Case, name: str) -> list[str]:
         said = case.log(name).last_words
     else:
         return []
-    if not any(map(CONNECTION.search, said)) and any(map(RELAYED.search, said)):
-        return []
-    if not any(map(LOST_A_PEER.search, said)):
-        return []
-    return list(
-        dict.fromkeys(line for line in said if LOST_A_PEER.search(line) or PEER.match(line))
-    )
+    return case.framework.bystander_lines(said)
 
 
-def _peers(lines: list[str]) -> list[str]:
-    found = (peer for line in lines for peer in PEER.finditer(line))
+def _peers(case: Case, lines: list[str]) -> list[str]:
+    found = [peer for line in lines for peer in case.framework.peers_in(line)]
     # A task that is unhealthy or unreachable is named last, after whoever reported it.
-    return list(dict.fromkeys(f"{peer['role']}-{peer['index']}" for peer in [*found][::-1]))
+    return list(dict.fromkeys(reversed(found)))
 
 
 def _suspects(case: Case, witness: str, named: list[str]) -> list[str]:
@@ -151,7 +136,7 @@ def _suspects(case: Case, witness: str, named: list[str]) -> list[str]:
 
 
 def _failed_by_itself(case: Case, name: str) -> bool:
-    # A task can raise and then hang in TensorFlow's shutdown until Muster stops it.
+    # A task can raise and then hang in its framework's shutdown until Muster stops it.
     exit, exception = case.exits.get(name), case.log(name).exception
     raised = exception is not None and exception.kind != "KeyboardInterrupt"
     return (bool(exit.code) if exit else raised) and not _peer_loss(case, name)
@@ -175,8 +160,7 @@ def _vanished(case: Case, witness: str, named: list[str], lines: list[str]) -> D
         found,
         cause="peer-left-early",
         message=f"{peer} finished while {witness} was still training with it.",
-        fix="Every worker must run the same number of steps. Repeat the dataset and set "
-        "steps_per_epoch, so that a shorter shard cannot end one worker early.",
+        fix=case.framework.hints.uneven_steps,
     )
 
 

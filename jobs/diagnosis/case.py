@@ -8,11 +8,12 @@ from typing import Any
 from jobs.diagnosis.excerpt import Excerpt
 from jobs.diagnosis.heartbeats import Sample
 from jobs.diagnosis.tracebacks import Traceback
+from jobs.frameworks import framework_of
+from jobs.frameworks.base import Framework
+from jobs.frameworks.causes import Changes
 from jobs.logs.store import AttemptLogs
 from jobs.planning.plan import Plan
 from jobs.planning.spec import JobSpec
-
-Changes = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Case:
     reached: str = ""
     minutes_needed: float = 0
     _excerpts: dict[str, Excerpt] = field(default_factory=dict, repr=False)
+
+    @property
+    def framework(self) -> Framework:
+        return framework_of(self.plan.mode)
 
     @property
     def task_names(self) -> list[str]:

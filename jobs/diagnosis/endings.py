@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from jobs.diagnosis.blame import MOST_LOGS_READ, blame, stalled
-from jobs.diagnosis.case import Case, Changes, Diagnosis
+from jobs.diagnosis.case import Case, Diagnosis
 from jobs.diagnosis.excerpt import shorten
-from jobs.diagnosis.rules import environment, refusals, resources, stalls
-from jobs.diagnosis.rules.rule import Clue, Rule, first
+from jobs.diagnosis.rules import environment, refusals, resources
+from jobs.diagnosis.rules.rule import Rule, first
 from jobs.errors import Invalid
+from jobs.frameworks.causes import Changes, Clue
 from jobs.planning.spec import A_YEAR, read_spec
 from jobs.planning.values import format_minutes
 
@@ -40,22 +41,20 @@ def _never_started(case: Case, waiting: list[str]) -> Diagnosis | None:
     return Diagnosis(
         "start-up-hang",
         None,
-        "The tasks hung as TensorFlow started, before any training.",
-        "TensorFlow waits in silence for every task in its cluster to start a server. Check that "
-        "the mode fits the script's strategy (MultiWorkerMirroredStrategy hangs when a ps is "
-        f"listed) and that the script does not write its own TF_CONFIG. {stalls.PROXY}",
+        f"The tasks hung as {case.framework.label} started, before any training.",
+        case.framework.hints.hang_at_start,
         case.log(waiting[0]).ending,
     )
 
 
 def _left_behind(case: Case, name: str) -> Diagnosis | None:
     finished = [other for other, exit in case.exits.items() if exit.code == 0]
-    if not finished or not case.spec.mode.rules.first_worker_leads:
+    cause = case.framework.causes.left_behind
+    if not (cause and finished and case.spec.mode.rules.first_worker_leads):
         return None
     message = f"{name} hung after {finished[0]} had finished."
-    rule = stalls.NO_DEVICE_FILTERS
     return Diagnosis(
-        rule.key, name, message, rule.fix, case.log(name).ending, {"wait_for_all": False}
+        cause.key, name, message, cause.fix, case.log(name).ending, {"wait_for_all": False}
     )
 
 

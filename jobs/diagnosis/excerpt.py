@@ -51,7 +51,7 @@ class Excerpt:
 
     @property
     def only_started_up(self) -> bool:
-        """TensorFlow has spoken, and the script has not."""
+        """The framework has spoken, and the script has not."""
         spoken = any(map(NATIVE.match, self.lines))
         return spoken and all(NATIVE.match(line) for line in _telling(self.lines))
 

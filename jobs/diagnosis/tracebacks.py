@@ -4,22 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from jobs.frameworks.combined import log_pattern
+
 START = "Traceback (most recent call last):"
 FRAME = re.compile(r'\s+File "(?P<file>[^"]+)", line \d+')
 HEADLINE = re.compile(r"(?:[A-Za-z_][\w<>]*\.)*(?P<kind>[A-Za-z_]\w*)(?:: ?(?P<text>.*))?$")
 # Python prints these errors with a frame and no START when the entry script itself has them.
 UNPARSED = re.compile(r"(?:Syntax|Indentation|Tab)Error: ")
-NATIVE = re.compile(r"[IWEF]\d{4} [\d:.]+ +\d+ \S+:\d+\]|\d{4}-\d\d-\d\d [\d:.]+: [IWEF] ")
-LIBRARY = re.compile(r"-packages/|/lib(?:64)?/python\d|^<|/__autograph_generated|/launcher/")
+NATIVE = re.compile(log_pattern(lambda own: own.native))
+GENERATED = log_pattern(lambda own: own.generated_frames)
+LIBRARY = re.compile(rf"-packages/|/lib(?:64)?/python\d|^<|/launcher/|{GENERATED}")
 # None of these ends a process.
 ASIDE = re.compile(r"Exception (?:ignored|in thread)|Error in (?:atexit|sys\.exitfunc)|--- Logging")
 CAUSED = "The above exception was the direct cause"
 DURING = "During handling of the above exception"
-# Keras and TensorFlow wrap the real message in one of these.
-WRAPPER = re.compile(
-    r"Graph execution error:|in user code:|Exception encountered when calling|Detected at node"
-    r"|\d root error\(s\) found|Node: '|<stack traces unavailable>"
-)
+WRAPPER = re.compile(log_pattern(lambda own: own.wrappers))
 INNER = re.compile(r"\s+\w+Error: (?P<text>.+)")
 MOST_MESSAGE_LINES = 1000
 MOST_MESSAGE_SIZE = 32_000
@@ -101,7 +100,7 @@ def _read(lines: Sequence[str], start: int) -> Traceback | None:
 
 
 def _rest_of_message(lines: Sequence[str], start: int, traceback: Traceback) -> Iterator[str]:
-    """TensorFlow's messages hold stacks of their own, whose frames join the traceback's."""
+    """A framework's messages can hold stacks of their own, whose frames join the traceback's."""
     code_follows, room = False, MOST_MESSAGE_SIZE
     for line in lines[start : start + MOST_MESSAGE_LINES]:
         if line.endswith(START) or NATIVE.match(line) or line.startswith((CAUSED, DURING)):
@@ -109,7 +108,7 @@ def _rest_of_message(lines: Sequence[str], start: int, traceback: Traceback) -> 
         if ASIDE.match(line) or room < 0:
             return
         if FRAME.match(line):
-            if line.endswith("*"):  # AutoGraph stars the user's own frames
+            if line.endswith("*"):  # a star marks the user's own frames
                 traceback.frames.append([line])
         elif line.strip() and not (code_follows and line.startswith("    ")):
             room -= len(line)

@@ -1,1 +1,18 @@
-"""What Muster knows about each training framework."""
+"""The training frameworks that Muster knows. Pure. Nothing else in `jobs` asks which it has.
+
+Another framework is a `Framework` here, a module of launch variables in jobs/remote/launcher, and
+a row for each of its launch modes in jobs/planning/modes.py.
+"""
+
+from jobs.frameworks.base import Framework
+from jobs.frameworks.tensorflow import TensorFlow
+from jobs.planning.modes import Mode
+
+# The first is the default, and the first that recognises a script or a failure is believed.
+FRAMEWORKS: tuple[Framework, ...] = (TensorFlow(),)
+DEFAULT = FRAMEWORKS[0]
+
+
+def framework_of(mode: Mode) -> Framework:
+    """The one whose launch mode this is. A job of one process is taken for the default's."""
+    return next((each for each in FRAMEWORKS if mode in each.modes), DEFAULT)

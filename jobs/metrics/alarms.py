@@ -4,7 +4,7 @@ from django.conf import settings
 
 from jobs.diagnosis.attempts import case_of
 from jobs.diagnosis.endings import hang
-from jobs.diagnosis.rules.resources import FIX_CUDA
+from jobs.frameworks import framework_of
 from jobs.metrics.store import MetricsState
 from jobs.metrics.summary import leading_reader
 from jobs.models import Attempt, Job
@@ -51,8 +51,11 @@ def _gpus_unseen(job: Job, state: MetricsState) -> None:
     if not blind:
         job_warnings.withdraw(job, "gpus_unseen")
     elif "gpus_unseen" not in job.warnings:
-        sentence = f"TensorFlow did not see the GPUs granted to {blind[0]}, so it uses the CPU."
-        job_warnings.warn(job, "gpus_unseen", f"{sentence} {FIX_CUDA}")
+        framework = framework_of(job.plan.mode)
+        sentence = (
+            f"{framework.label} did not see the GPUs granted to {blind[0]}, so it uses the CPU."
+        )
+        job_warnings.warn(job, "gpus_unseen", f"{sentence} {framework.hints.gpus_unseen}")
 
 
 def _walltime(attempt: Attempt, state: MetricsState) -> None:

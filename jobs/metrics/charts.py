@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobs.metrics.lines import Value
+from jobs.frameworks.progress import Value
 from jobs.metrics.series import LOSS, Axis, Point, Series, thinned
 from jobs.metrics.store import Store
 from jobs.metrics.summary import comparable, metric_names

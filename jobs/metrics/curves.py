@@ -21,11 +21,11 @@ class Curves:
         return [series for series in self.series.values() if series.is_worth_showing]
 
     def find(
-        self, source: Source, origin: str, name: str, axis: Axis, keras: bool = False
+        self, source: Source, origin: str, name: str, axis: Axis, from_bar: bool = False
     ) -> Series | None:
-        """Make it if it is new and there is room. A callback may print a name that Keras uses."""
+        """Make it if it is new and there is room. A callback may print a name that a bar uses."""
         origin, name = _printable(origin), _printable(name)
-        key = f"{source} {axis} {keras:d} {origin}\n{name}"
+        key = f"{source} {axis} {from_bar:d} {origin}\n{name}"
         if key not in self.series and (not self._is_crowded(source, name) or self._evict(source)):
             self.counts[source] = self.counts.get(source, 0) + 1
             number = max((series.number for series in self.series.values()), default=-1) + 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from jobs.metrics.lines import Report
+from jobs.frameworks.progress import Report
 
 
 class Mark(NamedTuple):

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from jobs.diagnosis.rules.resources import GPU_UNSEEN
+from jobs.frameworks.combined import log_pattern
+from jobs.frameworks.progress import Kind, Report, Value
 from jobs.logs import terminal
 from jobs.logs.store import Copy
 from jobs.logs.timeline import Timeline
 from jobs.metrics.curves import Curves
-from jobs.metrics.lines import TRAINING_LOSS, Kind, Report, Value, parse
+from jobs.metrics.lines import TRAINING_LOSS, parse
 from jobs.metrics.pace import Pace
 from jobs.metrics.series import Axis, Point
 
@@ -23,9 +24,14 @@ PROMISING = re.compile(
     rb"""[:=][ \t]*['\[]?(?:[-+.\dNnIi]|t\w+[.(]|array)|\d ?(?:/|of) ?[\dU]|Epoch"""
     rb"|(?:oss|cc|acy) [-\dn]"
 )
-NO_GPU = re.compile(GPU_UNSEEN.encode() + rb"|(?im:\bGPUs?(?: available)? ?: +(?:0|\[\])$)")
-GPU_IN_USE = re.compile(rb"Created (?:TensorFlow )?device \(?\S*GPU|initialized for platform CUDA")
-DIVERGED = re.compile(rb"Invalid loss, terminating training|Model diverged with loss")
+NO_GPU = re.compile(
+    log_pattern(lambda own: own.gpu_unseen).encode()
+    + rb"|(?im:\bGPUs?(?: available)? ?: +(?:0|\[\])$)"
+)
+GPU_IN_USE = re.compile(log_pattern(lambda own: own.gpu_in_use).encode())
+TALKATIVE = re.compile(log_pattern(lambda own: own.talkative).encode())
+DIVERGED = re.compile(log_pattern(lambda own: own.diverged).encode())
+STILL_WAITING = re.compile(log_pattern(lambda own: own.still_waiting).encode())
 
 
 @dataclass
@@ -39,7 +45,7 @@ class MetricsReader:
     pace: Pace = field(default_factory=Pace)
     # The values on a progress bar that is still moving.
     live: dict[str, Value] = field(default_factory=dict)
-    # Keras has announced an epoch, and not yet given its result.
+    # An epoch has been announced, and its result not yet given.
     in_epoch: bool = False
     has_bars: bool = False
     after_callback: bool = False
@@ -47,7 +53,7 @@ class MetricsReader:
     # Where the loss first stopped being a number: "epoch 3", or "" if that is not known.
     diverged_in: str | None = None
     has_trained: bool = False
-    # What TensorFlow said of GPUs as it started, and whether its remarks are shown at all.
+    # What the framework said of GPUs as it started, and whether its remarks are shown at all.
     gpu_in_use: bool = False
     no_gpu: bool = False
     is_talkative: bool = False
@@ -79,8 +85,7 @@ class MetricsReader:
         self.offset = offset + log.read(offset, offset + CHUNK).find(b"\n") + 1
 
     def caught_up(self, log: Copy, size: int) -> None:
-        # A TensorFlow 1 worker that hangs says so every ten seconds.
-        if b"still waiting for" not in log.read(max(size - 120, 0), size):
+        if not STILL_WAITING.search(log.read(max(size - 120, 0), size)):
             self.heard = size
         self.seen = size
 
@@ -96,7 +101,7 @@ class MetricsReader:
         self._check(report)
 
     def _take_bar(self, bar: Report, when: float, curves: Curves) -> None:
-        # Keras announces no epoch when there is only one.
+        # No epoch is announced when there is only one.
         training = self.in_epoch or self.epoch_announced is None
         if not bar.complete:
             self._move_bar(bar, when)
@@ -105,7 +110,7 @@ class MetricsReader:
         prefix = "" if training or redrawn else "eval_"
         axis: Axis = "report" if prefix else "epoch"
         for name, value in bar.values.items():
-            if series := curves.find("log", self.task, prefix + name, axis, keras=True):
+            if series := curves.find("log", self.task, prefix + name, axis, from_bar=True):
                 if redrawn and series.last and series.is_at(self.epoch_announced):
                     place = series.last.step
                 else:
@@ -116,7 +121,7 @@ class MetricsReader:
             self.in_epoch, self.has_bars, self.live = False, True, {}
 
     def _is_redrawn(self, bar: Report) -> bool:
-        """A callback that prints leaves a full bar behind, and Keras then draws the real one."""
+        """A callback that prints leaves a full bar behind, and the real one is drawn after it."""
         validated = any(name.startswith("val_") for name in bar.values)
         return validated or (self.after_callback and bar.steps == self.pace.steps)
 
@@ -157,7 +162,7 @@ class MetricsReader:
         if self.offset < START_UP:
             self.gpu_in_use |= bool(GPU_IN_USE.search(data))
             self.no_gpu |= bool(NO_GPU.search(data))
-            self.is_talkative |= b"cpu_feature_guard" in data
+            self.is_talkative |= bool(TALKATIVE.search(data))
 
     def _is_before_a_gap(self, log: Copy, data: bytes) -> bool:
         return any(gap.start == self.offset + len(data) for gap in log.gaps)
@@ -167,7 +172,7 @@ def _reports(data: bytes) -> Iterator[tuple[int, Report]]:
     """Each line's report, with the offset of its end. A bar's redraws count as lines."""
     for piece in PIECE.finditer(data) if PROMISING.search(data) else ():
         line = piece[0]
-        # Keras backs over each drawing of its bar but the last.
+        # Each drawing of a bar but the last is backed over.
         if line.endswith(b"\b") or len(line) > LONGEST_LINE or not PROMISING.search(line):
             continue
         if report := parse(terminal.plain(line)):

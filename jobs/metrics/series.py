@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from jobs.metrics.lines import Value
+from jobs.frameworks.progress import Value
 
 Source = Literal["log", "tensorboard", "usage"]
 # What a point's step counts. A report is one printed line, where the script numbers nothing.
@@ -37,7 +37,7 @@ class Series:
     name: str
     axis: Axis
     count: int = 0
-    # Held back, since Keras can revise an epoch's values.
+    # Held back, since a redrawn bar can revise an epoch's values.
     last: Point | None = None
     lowest: Value = None
     highest: Value = None

@@ -17,8 +17,8 @@ from pathlib import Path
 from django.conf import settings
 from pydantic import TypeAdapter, ValidationError
 
+from jobs.frameworks.progress import finite
 from jobs.metrics.curves import Curves
-from jobs.metrics.lines import finite
 from jobs.metrics.reader import MetricsReader
 from jobs.metrics.series import Point, Series
 from jobs.metrics.usage import Usage

@@ -1,11 +1,13 @@
 """Job.progress: enough of a job's metrics for a list, a sweep or a comparison, with no query."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from jobs.metrics.lines import Value
+from jobs.frameworks.combined import log_pattern
+from jobs.frameworks.progress import Value
 from jobs.metrics.reader import MetricsReader
 from jobs.metrics.series import HIGHER_IS_BETTER, LOSS, Series, higher_is_better
 from jobs.metrics.store import MetricsState
@@ -15,6 +17,7 @@ from jobs.runtime import pubsub
 
 MOST_METRICS = 24
 VALIDATION = ("val", "test", "eval")
+PRINTED_TAG_PREFIX = re.compile(log_pattern(lambda own: own.printed_tag_prefixes))
 
 
 def reached(job: Job) -> str:
@@ -80,16 +83,20 @@ def comparable(everything: Iterable[Series]) -> dict[str, Series]:
         rival = chosen.get(series.label)
         if series.source != "usage" and (not rival or _precedence(series) > _precedence(rival)):
             chosen[series.label] = series
-    # Keras's TensorBoard callback repeats what Keras prints.
+    # A framework's TensorBoard callback repeats what the framework prints.
     return {
         name: series
         for name, series in chosen.items()
-        if series.source == "log" or series.name.partition("epoch_")[2] not in chosen
+        if series.source == "log" or _printed_name(series.name) not in chosen
     }
 
 
 def leading_reader(state: MetricsState) -> MetricsReader | None:
     return next((reader for reader in state.readers.values() if reader.pace.reached), None)
+
+
+def _printed_name(tag: str) -> str:
+    return tag[prefix.end() :] if (prefix := PRINTED_TAG_PREFIX.search(tag)) else ""
 
 
 def _precedence(series: Series) -> tuple[bool, bool, bool]:

@@ -1,6 +1,7 @@
 """Fetches the scalars in running jobs' event files, with one remote call for each account."""
 
 import logging
+import re
 import time
 from collections import Counter
 from datetime import timedelta
@@ -11,6 +12,7 @@ from django.utils import timezone
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from jobs import transport
+from jobs.frameworks.combined import log_pattern
 from jobs.metrics import alarms
 from jobs.metrics.lines import TRAINING_LOSS
 from jobs.metrics.series import Point
@@ -25,6 +27,7 @@ from jobs.runtime.celery_tasks import CeleryTask
 OFTEN, SELDOM = 10, 30
 RETRY, GIVE_UP = timedelta(minutes=1), timedelta(days=7)
 JOBS_A_CALL, CALLS_A_TURN = 100, 4
+REPEATED_TAG = re.compile(log_pattern(lambda own: own.repeated_tags))
 
 logger = logging.getLogger(__name__)
 
@@ -127,8 +130,7 @@ def take(job: Job, answer: Answer) -> None:
 
 def _add(state: MetricsState, file: EventFile) -> None:
     for tag, step, value, when in file.scalars:
-        # Keras writes each validation value a second time, against the optimiser's steps.
-        if not tag.endswith("_vs_iterations") and (
+        if not REPEATED_TAG.search(tag) and (
             series := state.curves.find("tensorboard", file.run, tag, "step")
         ):
             state.curves.add(series, Point(step, value, when))

@@ -15,7 +15,7 @@ RECIPE: dict[str, str | bool] = {
 
 
 class Environment(models.Model):
-    """A named way to get TensorFlow on a cluster. With no owner, it is published to everyone."""
+    """A named way to get a framework on a cluster. With no owner, it is published to everyone."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="environments")
     owner = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
@@ -66,7 +66,7 @@ class EnvironmentVersion(models.Model):
     image = models.CharField(max_length=1000, blank=True)
     legacy_keras = models.BooleanField(default=False)
 
-    # What "Check" found: the versions of python, tensorflow, keras and tf_keras.
+    # What "Check" found: the versions of Python and of the frameworks' packages, by name.
     found = models.JSONField(default=dict, blank=True)
     checked_at = models.DateTimeField(null=True, blank=True)
 

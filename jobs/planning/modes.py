@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+# The variables in which the modes give each task its role. A job cannot set them itself.
+ROLE_VARIABLES = ("TF_CONFIG",)
+
 
 class Role(StrEnum):
     CHIEF = "chief"

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from jobs.errors import Invalid, Problem
 from jobs.planning.messages import Pattern, Text, problems_in
-from jobs.planning.modes import Mode
+from jobs.planning.modes import ROLE_VARIABLES, Mode
 
 MOST_TASKS = 512
 # Of arguments, and of variables. Every list of jobs loads them, and a sweep multiplies them.
@@ -140,7 +140,7 @@ def _text_problems(spec: JobSpec) -> Iterator[Problem]:
         if sum(map(len, texts)) > MOST_TEXT:
             yield Problem(field, f"Use at most {MOST_TEXT:,} characters, and a file for the rest.")
     for name in spec.env:
-        if name in ("TF_CONFIG", "CUDA_VISIBLE_DEVICES") or name.startswith("MUSTER_"):
+        if name in (*ROLE_VARIABLES, "CUDA_VISIBLE_DEVICES") or name.startswith("MUSTER_"):
             yield Problem("env", f"Muster sets {name} for each task. Remove it here.")
     if spec.data_path and not spec.data_path.startswith(("/", "~/")):
         yield Problem("data_path", "Give the folder's full path, starting with / or ~/.")

@@ -3,13 +3,16 @@
 import difflib
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
+from jobs.frameworks import FRAMEWORKS, framework_of
+from jobs.frameworks.base import Versions, has_version
 from jobs.planning.modes import Mode
-from jobs.static_analysis.facts import Facts, Finding
+from jobs.planning.plan import Runtime
+from jobs.planning.spec import JobSpec
+from jobs.static_analysis.facts import Facts
 
-if TYPE_CHECKING:
-    from jobs.planning.spec import JobSpec
+REMEDIES = {kind: changes for each in FRAMEWORKS for kind, changes in each.remedies.items()}
 
 
 class Advice(TypedDict):
@@ -18,15 +21,13 @@ class Advice(TypedDict):
     changes: dict[str, Any]
 
 
-def advise(facts: Facts, spec: "JobSpec", found: Mapping[str, str], legacy: bool) -> list[Advice]:
-    """`found` holds the environment's versions, where known, and `legacy` its Keras switch."""
-    if spec.legacy_keras is not None:
-        legacy = spec.legacy_keras
-    legacy = legacy or spec.env.get("TF_USE_LEGACY_KERAS", "").lower() in ("1", "true")
+def advise(facts: Facts, spec: JobSpec, found: Mapping[str, str], legacy: bool) -> list[Advice]:
+    """`found` holds the environment's versions, where known, and `legacy` its `legacy_keras`."""
+    relevant = _relevance(spec, found, Runtime(legacy_keras=legacy))
     advice = [
-        _advice(f"{finding.place}: {finding.message}", **_remedy(finding))
+        _advice(f"{finding.place}: {finding.message}", **REMEDIES.get(finding.kind, {}))
         for finding in facts.findings
-        if _applies(finding, spec, found, legacy)
+        if relevant.get(finding.kind, True)
     ]
     if facts.read:
         advice += [*_about_mode(facts, spec), *_about_roles(facts, spec), *_about_args(facts, spec)]
@@ -37,34 +38,22 @@ def _advice(message: str, **changes: Any) -> Advice:
     return {"message": message, "changes": changes}
 
 
-def _remedy(finding: Finding) -> dict[str, Any]:
-    return {"legacy_keras": True} if finding.kind == "keras-fit" else {}
-
-
-def _applies(finding: Finding, spec: "JobSpec", found: Mapping[str, str], legacy: bool) -> bool:
-    def has(package: str, *least: int) -> bool:
-        # An environment that has not been checked is taken to be a current one.
-        numbers = re.findall(r"\d{1,4}", str(found.get(package) or ""))
-        return not numbers or tuple(map(int, numbers)) >= least
-
-    spread = spec.mode is Mode.PARAMETER_SERVER or spec.workers > 1
-    keras_3 = has("keras", 3) and has("tensorflow", 2, 16)
-    conditions = {
+def _relevance(spec: JobSpec, found: Versions, runtime: Runtime) -> dict[str, bool]:
+    """Whether each kind of finding matters for this job."""
+    relevant = {
         "unread": False,
-        "python-2": has("python", 3),
-        "syntax": has("python", 3),
-        "tf1": has("tensorflow", 2),
-        "estimator": has("tensorflow", 2, 16),
-        "keras-fit": spread and keras_3 and not legacy,
-        "keras-import": spread and has("tensorflow", 2, 16),
+        "python-2": has_version(found, "python", 3),
+        "syntax": has_version(found, "python", 3),
         "hosts": spec.mode is not Mode.SINGLE,
         "default-hosts": spec.mode is not Mode.SINGLE and not spec.role_flags,
         "gpus": spec.gpus_per_node > 0,
     }
-    return conditions.get(finding.kind, True)
+    for framework in FRAMEWORKS:
+        relevant |= framework.relevance(spec, found, runtime)
+    return relevant
 
 
-def _about_mode(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
+def _about_mode(facts: Facts, spec: JobSpec) -> Iterator[Advice]:
     mode = Mode(facts.mode)
     # With one worker, MultiWorkerMirroredStrategy is simply a run on one machine.
     if mode is spec.mode or (mode, spec.mode) == (Mode.MULTI_WORKER, Mode.SINGLE):
@@ -75,10 +64,11 @@ def _about_mode(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
             **{**facts.suggested, "ps": None, "chief": False},
         )
     elif not facts.knows_its_role and (spec.workers > 1 or spec.mode.rules.coordinated):
+        distribution = framework_of(spec.mode).hints.distribution
         effect = "most would sit idle" if spec.mode.rules.coordinated else "each would train alone"
         yield _advice(
             "This job has several tasks, but the script uses no distribution strategy that spans "
-            f"machines, so {effect}. Use MultiWorkerMirroredStrategy, or run it on one node.",
+            f"machines, so {effect}. Use {distribution}, or run it on one node.",
             mode="single",
             nodes=1,
             workers_per_node=1,
@@ -87,13 +77,13 @@ def _about_mode(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
         )
 
 
-def _about_roles(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
+def _about_roles(facts: Facts, spec: JobSpec) -> Iterator[Advice]:
     names = facts.needs.get("flag_names")
     sent = [flag for flag in spec.flag_names.model_dump().values() if flag and spec.role_flags]
     if names and spec.mode is not Mode.SINGLE and set(sent) != set(names.values()) - {""}:
         flags = ", ".join(filter(None, names.values()))
         state = "role flags have other names" if spec.role_flags else "role flags are off"
-        # A script that also reads TF_CONFIG does without them.
+        # A script that also reads its role from the environment does without them.
         if spec.role_flags or not facts.reads_tf_config:
             message = f"The script takes its role from {flags}, and this job's {state}."
             yield _advice(message, role_flags=True, flag_names=names)
@@ -108,7 +98,7 @@ def _about_roles(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
         )
 
 
-def _about_args(facts: Facts, spec: "JobSpec") -> Iterator[Advice]:
+def _about_args(facts: Facts, spec: JobSpec) -> Iterator[Advice]:
     if not facts.strict_options:
         return
     given = [arg.partition("=")[0] for arg in spec.args if re.match(r"--[\w.-]+(=|$)", arg)]

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from jobs.errors import invalid
+from jobs.frameworks import FRAMEWORKS
+from jobs.frameworks.combined import any_of
 from jobs.uploads.names import parts_of, plain_name, refusal, shown
 
 NAME_SCORES = {
@@ -16,7 +18,7 @@ NAME_SCORES = {
 TEXT_SCORES = {
     r"^if\s+__name__\s*==": 4,
     r"\bArgumentParser\(|\bapp\.run\(|\bDEFINE_\w+\(": 1,
-    r"\.fit\(|\bGradientTape\b|Strategy\(|\.minimize\(": 2,
+    any_of(call for framework in FRAMEWORKS for call in framework.training_calls): 2,
 }
 IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([\w., \t]+)", re.MULTILINE)
 

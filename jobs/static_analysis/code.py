@@ -2,15 +2,13 @@
 
 import ast
 import posixpath
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from jobs.static_analysis import syntax
 
 MOST_FILES = 200
 MOST_TEXT = 2_000_000
-# A fragment, or a file with `from x import *`, uses this name without importing it.
-CUSTOMARY = {"tf": "tensorflow"}
 
 
 @dataclass(frozen=True)
@@ -20,16 +18,30 @@ class Use:
     text: str
 
 
+@dataclass(frozen=True)
+class Spelling:
+    """How scripts usually spell one package's names."""
+
+    # A fragment, or a file with `from x import *`, uses these names without importing them.
+    customary: Mapping[str, str] = field(default_factory=dict)
+    # A variable that is given a name with one of these prefixes stands for that name.
+    prefixes: tuple[str, ...] = ()
+    # Of two imports under one name, the one that holds any of these counts.
+    preferred: tuple[str, ...] = ()
+
+
 class Code:
-    def __init__(self, path: str, text: str) -> None:
+    def __init__(self, path: str, text: str, spellings: Sequence[Spelling] = ()) -> None:
         self.path, self.text = path, text
+        self._prefixes = tuple(each for spelling in spellings for each in spelling.prefixes)
+        self._preferred = [each for spelling in spellings for each in spelling.preferred]
         tree, self.faults = syntax.parse(text)
         self.nodes = sorted(
             (node for node in ast.walk(tree) if isinstance(node, ast.expr | ast.stmt)),
             key=lambda node: (node.lineno, node.col_offset),
         )
         self.imports: list[Use] = []
-        self.aliases = dict(CUSTOMARY)
+        self.aliases = dict(pair for spelling in spellings for pair in spelling.customary.items())
         for node in self.nodes:
             self._bind(node)
         self.names = [*self.imports, *self._names()]
@@ -40,7 +52,7 @@ class Code:
         return Use(self.path, node.lineno, text)
 
     def name_of(self, node: ast.expr) -> str:
-        """The dotted name with imports undone: tensorflow.Session. Unknown parts are `?`."""
+        """The dotted name with imports undone: numpy.zeros. Unknown parts are `?`."""
         parts = []
         while isinstance(node, ast.Attribute):
             parts.append(node.attr)
@@ -54,7 +66,7 @@ class Code:
                 self._bind_import(node, alias)
         match node:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Attribute() as value):
-                if (meaning := self.name_of(value)).startswith("tensorflow."):
+                if (meaning := self.name_of(value)).startswith(self._prefixes):
                     self._alias(name, meaning)
 
     def _bind_import(self, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> None:
@@ -66,8 +78,7 @@ class Code:
             self._alias(alias.asname or alias.name, name)
 
     def _alias(self, name: str, meaning: str) -> None:
-        # Code for both versions tries tensorflow.compat.v1, and falls back on tensorflow.
-        if "compat.v1" not in self.aliases.get(name, ""):
+        if not any(part in self.aliases.get(name, "") for part in self._preferred):
             self.aliases[name] = meaning
 
     def _names(self) -> Iterator[Use]:
@@ -89,7 +100,9 @@ def string_in(node: ast.AST | None) -> str:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 
-def program_of(entry: str, sources: Mapping[str, str]) -> list[Code]:
+def program_of(
+    entry: str, sources: Mapping[str, str], spellings: Sequence[Spelling] = ()
+) -> list[Code]:
     """The entry script, then each of the project's files that it imports, however indirectly."""
     program: list[Code] = []
     paths, room = [entry], MOST_TEXT
@@ -97,7 +110,7 @@ def program_of(entry: str, sources: Mapping[str, str]) -> list[Code]:
         room -= len(sources[path])
         if len(program) == MOST_FILES or room < 0:
             break
-        program.append(Code(path, sources[path]))
+        program.append(Code(path, sources[path], spellings))
         for use in program[-1].imports:
             found = (place for place in _places(use, entry) if place in sources)
             paths += [place for place in dict.fromkeys(found) if place not in paths]

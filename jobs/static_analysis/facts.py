@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from jobs.planning.modes import Mode
+from jobs.static_analysis.code import Use
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,10 @@ class Finding:
     file: str
     line: int
     message: str
+
+    @classmethod
+    def warning(cls, kind: str, use: Use, message: str) -> Self:
+        return cls(kind, "warning", use.path, use.line, message)
 
     @property
     def place(self) -> str:

@@ -1,4 +1,4 @@
-"""The options that a script declares with argparse, absl, tf.app.flags or click."""
+"""The options that a script declares with argparse, click or absl-style flags."""
 
 import ast
 import re

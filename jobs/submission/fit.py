@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.template.defaultfilters import pluralize
 
 from jobs.errors import Problem
+from jobs.frameworks import framework_of
 from jobs.models import Cluster
 from jobs.planning.inventory import Node, Queue
 from jobs.planning.plan import CPUS_A_TASK, MEMORY_MB_A_TASK, NodeSize, Plan
@@ -46,8 +47,9 @@ def warnings(cluster: Cluster, plan: Plan) -> list[str]:
         place, fix = "One node", "Ask for more CPUs or more nodes"
     if not 0 < cores < tasks:
         return []
+    framework = framework_of(plan.mode).label
     return [
-        f"{place} would run {tasks} TensorFlow processes on {_counted(cores, 'core')}, "
+        f"{place} would run {tasks} {framework} processes on {_counted(cores, 'core')}, "
         f"so they will wait for one another. {fix} if training is slow."
     ]
 

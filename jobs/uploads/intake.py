@@ -155,7 +155,7 @@ def _tidy_code(path: str, project: Project) -> None:
 
 
 def _convert_notebook(path: str, project: Project) -> None:
-    # Not NAME.py, which could replace a script of that name or hide a module: keras.ipynb.
+    # Not NAME.py, which could replace a script of that name or hide a module: numpy.ipynb.
     script = f"{path}.py"
     try:
         if script in project.folders:

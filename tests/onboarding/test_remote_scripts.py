@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from jobs.remote import versions, virtualenv_builder
+from jobs.remote import package_versions, virtualenv_builder
 from tests.harness.machine import OLD_PYTHON, require
 
 pytestmark = pytest.mark.slow
@@ -17,7 +17,11 @@ def run(module, *arguments):
 
 
 def test_the_oldest_python_reports_its_versions():
-    result = json.loads(run(versions).stdout.partition("muster-result:")[2])
+    result = json.loads(
+        run(package_versions, "TF_CPP_MIN_LOG_LEVEL=2", "tensorflow").stdout.partition(
+            "muster-result:"
+        )[2]
+    )
     assert result["found"]["python"].startswith("3.6.")
     assert "No module named 'tensorflow'" in result["errors"]["tensorflow"]
 

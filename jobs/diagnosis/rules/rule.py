@@ -1,12 +1,15 @@
-"""One entry of the table of causes, and how it is tried."""
+"""Trying one cause on a task's exception, or on the lines of its log."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
-from jobs.diagnosis.case import Case, Changes, Diagnosis
+from jobs.diagnosis.case import Case, Diagnosis
 from jobs.diagnosis.excerpt import shorten
 from jobs.diagnosis.tracebacks import Traceback
+from jobs.frameworks import framework_of
+from jobs.frameworks.causes import Cause, Clue
 
 LONGEST_DETAIL = 200
 # A path as messages give it: in quotes, or up to the next space.
@@ -14,32 +17,10 @@ PATH = r"""b?['"`]?(?P<what>(?<=['"`])[^'"`]{1,500}|[^\s'"`]{1,500}(?<!\.))"""
 
 
 @dataclass(frozen=True)
-class Clue:
-    """One rule's sign, found in one log."""
-
-    case: Case
-    task: str
-    line: str
-    what: str
-
-
-@dataclass(frozen=True)
-class Rule:
-    key: str
-    # Any one of these patterns is enough. A group named `what` fills {what} in the sentences.
-    signs: Sequence[str]
-    message: str
-    fix: str
-    changes: Changes | Callable[[Clue], Changes] = field(default_factory=dict)
-    # Stands in for a `what` that the sign does not give.
-    what: str = ""
-    # The traceback's frames must also hold this.
-    frames: str = ""
-    when: Callable[[Clue], bool] = lambda clue: True
-    # Lines elsewhere in the log that belong with the sign.
-    context: str = ""
-    # The sign also counts outside an exception, among the last things that the task printed.
-    printed: bool = False
+class Rule(Cause):
+    @classmethod
+    def for_each(cls, causes: Iterable[Cause]) -> tuple[Self, ...]:
+        return tuple(cls(**vars(cause)) for cause in causes)
 
     def in_exception(self, case: Case, task: str, exception: Traceback) -> Diagnosis | None:
         stack = "\n".join(line for frame in exception.frames for line in frame)
@@ -64,7 +45,8 @@ class Rule:
 
     def conclude(self, clue: Clue, lines: list[str]) -> Diagnosis:
         context = clue.case.log(clue.task).find(self.context)[-2:] if self.context else []
-        words = {"task": clue.task, "what": clue.what}
+        framework = framework_of(clue.case.plan.mode)
+        words = {"task": clue.task, "what": clue.what, "framework": framework}
         return Diagnosis(
             cause=self.key,
             task=clue.task,

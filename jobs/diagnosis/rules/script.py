@@ -2,9 +2,10 @@
 
 import re
 
-from jobs.diagnosis.rules.rule import PATH, Clue, Rule
+from jobs.diagnosis.rules.rule import PATH, Rule
+from jobs.frameworks.causes import Clue
 
-# TensorFlow's own file errors give a path without quotes, spaces and all.
+# File errors from a framework's compiled code give a path without quotes, spaces and all.
 NATIVE_PATH = r"(?:^|: |\}\} )\s*(?P<what>(?:(?!: |\}\})[^;]){1,500})"
 UNKNOWN_ARGUMENT = (
     r"error: unrecognized arguments?: (?P<what>.+)",

@@ -1,1 +1,74 @@
-"""TensorFlow and Keras."""
+"""TensorFlow and Keras, the default and the best served."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from jobs.frameworks.base import EnvironmentFault, Framework, Hints, Recognition, Versions
+from jobs.frameworks.progress import Report
+from jobs.frameworks.tensorflow import keras_progress, peers, pitfalls, recognition
+from jobs.frameworks.tensorflow.causes import CAUSES, gpus, stalls
+from jobs.frameworks.tensorflow.log_patterns import LOG_PATTERNS
+from jobs.planning.modes import Mode
+from jobs.planning.plan import Runtime
+from jobs.planning.spec import JobSpec
+from jobs.static_analysis.code import Code, Spelling
+from jobs.static_analysis.facts import Finding
+
+
+class TensorFlow(Framework):
+    label = "TensorFlow"
+    package = "tensorflow"
+    modes = (Mode.MULTI_WORKER, Mode.PARAMETER_SERVER, Mode.BETWEEN_GRAPH, Mode.IN_GRAPH)
+    hints = Hints(
+        distribution="MultiWorkerMirroredStrategy",
+        role_source="TF_CONFIG, or from the role flags",
+        less_memory="stream it with tf.data, and shrink shuffle buffers and caches",
+        gpus_unseen=gpus.FIX_CUDA,
+        hang_at_start="TensorFlow waits in silence for every task in its cluster to start a "
+        "server. Check that the mode fits the script's strategy (MultiWorkerMirroredStrategy hangs "
+        "when a ps is listed) and that the script does not write its own TF_CONFIG. "
+        f"{stalls.PROXY}",
+        uneven_steps="Every worker must run the same number of steps. Repeat the dataset and set "
+        "steps_per_epoch, so that a shorter shard cannot end one worker early.",
+    )
+    # Code for both versions tries tensorflow.compat.v1, and falls back on tensorflow.
+    spelling = Spelling({"tf": "tensorflow"}, prefixes=("tensorflow.",), preferred=("compat.v1",))
+    training_calls = (r"\.fit\(", r"\bGradientTape\b", r"Strategy\(", r"\.minimize\(")
+    remedies = {"keras-fit": {"legacy_keras": True}}
+    checked_packages = {"tensorflow": "TensorFlow", "keras": "Keras", "tf_keras": "tf-keras"}
+    check_variables = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_USE_LEGACY_KERAS": "0"}
+    log_patterns = LOG_PATTERNS
+    causes = CAUSES
+
+    def recognise(self, program: Sequence[Code]) -> Recognition:
+        return recognition.recognise(program)
+
+    def program_pitfalls(self, program: Sequence[Code], mode: Mode) -> Iterable[Finding]:
+        has_a_strategy = mode in (Mode.MULTI_WORKER, Mode.PARAMETER_SERVER)
+        return pitfalls.keras_fit(program) if has_a_strategy else ()
+
+    def file_pitfalls(self, code: Code) -> Iterable[Finding]:
+        return pitfalls.removed_names(code)
+
+    def relevance(self, spec: JobSpec, found: Versions, runtime: Runtime) -> Mapping[str, bool]:
+        return pitfalls.relevance(spec, found, runtime)
+
+    def environment_fault(self, found: Versions, runtime: Runtime) -> EnvironmentFault | None:
+        if runtime.legacy_keras and found.get("keras", "2") >= "3" and "tf_keras" not in found:
+            return EnvironmentFault(
+                "tf_keras",
+                "Legacy Keras is on, but tf-keras cannot be imported.",
+                "Install tf-keras in the same version as TensorFlow, or turn legacy Keras off.",
+            )
+        return None
+
+    def read_progress(self, line: str) -> Report | None:
+        return keras_progress.read_progress(line)
+
+    def bystander_lines(self, said: Sequence[str]) -> list[str]:
+        return peers.bystander_lines(said)
+
+    def peers_in(self, line: str) -> list[str]:
+        return [peer.expand(peers.TASK_NAME) for peer in peers.PEER.finditer(line)]
+
+    def with_task_names(self, text: str) -> str:
+        return peers.PEER.sub(peers.TASK_NAME, text)

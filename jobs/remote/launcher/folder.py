@@ -7,7 +7,7 @@ import struct
 import time
 from typing import Dict, List, Optional, Set
 
-from .roles import Json
+from .plan import Json
 
 TIME_RECORD = struct.Struct("<Qd")
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 from typing import Callable, Dict, List, NamedTuple, Optional
 
-from .roles import Json
+from .plan import Json
 from .verdict import StartupFailed
 
 # A desktop session holds less than this, and a training process more.

@@ -8,7 +8,7 @@ from typing import Dict, Iterator, List, Tuple
 
 from . import gpus
 from .folder import AttemptFolder
-from .roles import Json
+from .plan import Json
 from .task import Task
 
 FIRST_SECONDS = 1

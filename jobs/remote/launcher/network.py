@@ -9,7 +9,7 @@ import fcntl
 import socket
 import struct
 
-from .roles import Json
+from .plan import Json
 from .verdict import StartupFailed
 
 LOOPBACK = "127.0.0.1"

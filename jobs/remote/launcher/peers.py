@@ -6,7 +6,7 @@ from typing import Callable, Dict, List, Optional
 
 from . import network
 from .folder import AttemptFolder
-from .roles import Addresses, Json
+from .plan import Addresses, Json
 from .verdict import StartupFailed, Verdict
 
 # Each node links to this many of those after it, so a large job makes few connections.

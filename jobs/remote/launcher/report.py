@@ -5,7 +5,7 @@ import time
 from typing import Dict, List
 
 from .folder import AttemptFolder
-from .roles import Json
+from .plan import Json
 from .task import Task
 from .verdict import StartupFailed, Verdict, task_warnings
 

@@ -1,27 +1,20 @@
 """What a task is told about its role. Pure, so that the portal's preview can use it too."""
 
-import json
 import os
-from typing import Any, Dict, List, Mapping
+from types import ModuleType
+from typing import Dict, List, Mapping
 
-Json = Dict[str, Any]
-Addresses = Mapping[str, str]
+from . import tensorflow_tasks
+from .plan import Addresses, Json
 
+# Each has MODES, role_variables, other_variables and role_flags.
+FRAMEWORKS = (tensorflow_tasks,)
 PROXIES = ("http_proxy", "https_proxy", "grpc_proxy", "all_proxy")
 
 
 def example_addresses(plan: Json) -> Addresses:
     """Stand-ins for the hosts and ports that are known only once the job runs."""
     return {task["name"]: f"node{task['node'] + 1}:PORT" for task in plan["tasks"]}
-
-
-def tf_config(plan: Json, task: Json, addresses: Addresses) -> Json:
-    cluster: Dict[str, List[str]] = {}
-    for peer in plan["tasks"]:
-        # ParameterServerStrategy waits for ever for a listed evaluator that runs no server.
-        if peer["role"] != "evaluator" or peer["name"] == task["name"]:
-            cluster.setdefault(peer["role"], []).append(addresses[peer["name"]])
-    return {"cluster": cluster, "task": {"type": task["role"], "index": task["index"]}}
 
 
 def command(
@@ -31,7 +24,12 @@ def command(
     if task["runs"] == "server":
         return [python, launcher + "/server.py"]
     entry = "./" + plan["entry"] if plan["entry"].startswith("-") else plan["entry"]
-    return [python, entry, *plan["args"], *_role_flags(plan, task, addresses)]
+    return [python, entry, *plan["args"], *_framework(plan).role_flags(plan, task, addresses)]
+
+
+def role_variables(plan: Json, task: Json, addresses: Addresses) -> Dict[str, str]:
+    """The variables from which the task's framework reads its role and its peers."""
+    return dict(_framework(plan).role_variables(plan, task, addresses))
 
 
 def variables(
@@ -39,9 +37,7 @@ def variables(
 ) -> Dict[str, str]:
     """The task's environment variables, given those that the set-up left."""
     env = {**inherited, "PYTHONUNBUFFERED": "1", **plan["env"]}
-    env["TF_CONFIG"] = json.dumps(tf_config(plan, task, addresses))
-    if plan["runtime"]["legacy_keras"]:
-        env["TF_USE_LEGACY_KERAS"] = "1"
+    env.update(role_variables(plan, task, addresses), **_framework(plan).other_variables(plan))
     if task["runs"] == "script" and "/" in plan["entry"]:
         # Python puts only the entry's own folder on the path, and not the project's root.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), "."]))
@@ -50,16 +46,8 @@ def variables(
     return {**env, **_proxy_exemptions(env, addresses)}
 
 
-def _role_flags(plan: Json, task: Json, addresses: Addresses) -> List[str]:
-    cluster = tf_config(plan, task, addresses)["cluster"]
-    values = {
-        "job_name": task["role"],
-        "task_index": task["index"],
-        "ps_hosts": ",".join(cluster.get("ps", [])),
-        "worker_hosts": ",".join(cluster["worker"]),
-    }
-    names = plan["role_flags"] or {}
-    return [f"{names[flag]}={value}" for flag, value in values.items() if names.get(flag)]
+def _framework(plan: Json) -> ModuleType:
+    return next(each for each in FRAMEWORKS if plan["mode"] in each.MODES)
 
 
 def _proxy_exemptions(env: Mapping[str, str], addresses: Addresses) -> Dict[str, str]:

@@ -12,8 +12,8 @@ from .folder import AttemptFolder
 from .gpus import Grant
 from .heartbeat import Heartbeat
 from .peers import Peers
+from .plan import Addresses
 from .report import Report
-from .roles import Addresses
 from .signals import Signals
 from .task import Task
 from .verdict import INTERRUPTED, StartupFailed, Verdict, judge, may_restart

@@ -12,6 +12,7 @@ from typing import Dict, List, Optional
 from . import roles
 from .folder import AttemptFolder
 from .output import Output
+from .plan import Addresses, Json
 
 LAUNCHER = os.path.dirname(os.path.abspath(__file__))
 
@@ -20,8 +21,8 @@ class Task:
     def __init__(
         self,
         folder: AttemptFolder,
-        planned: roles.Json,
-        addresses: roles.Addresses,
+        planned: Json,
+        addresses: Addresses,
         gpus: Optional[List[str]],
     ) -> None:
         """`gpus` is None when nobody knows which GPUs are this job's."""
@@ -29,7 +30,7 @@ class Task:
         self.planned = planned
         self.gpus = gpus
         self.output = Output(folder, self.name)
-        self.record: roles.Json = {}
+        self.record: Json = {}
         self._folder = folder
         self._addresses = addresses
 

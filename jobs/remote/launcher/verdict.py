@@ -4,7 +4,7 @@ import signal
 import socket
 from typing import Iterator, List, Mapping, NamedTuple, Optional
 
-from .roles import Json
+from .plan import Json
 
 Records = Mapping[str, Json]
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET
 from jobs import access
 from jobs.models import Attempt
 from jobs.planning.plan import Plan
-from jobs.remote.launcher import roles
+from jobs.remote.launcher import roles, tensorflow_tasks
 from jobs.results import portal_copies
 from portal.http.requests import Request
 from portal.pages.job.frame import chosen_attempt, render_tab
@@ -46,7 +46,9 @@ def _start(plan: Plan, attempt: Attempt, name: str) -> TaskLaunch:
     for node in range(plan.nodes):
         addresses |= attempt.records.get(f"node-{node}", {}).get("addresses") or {}
     command = shlex.join(roles.command(data, task, addresses, plan.runtime.python))
-    return TaskLaunch(task["name"], command, json.dumps(roles.tf_config(data, task, addresses)))
+    return TaskLaunch(
+        task["name"], command, json.dumps(tensorflow_tasks.tf_config(data, task, addresses))
+    )
 
 
 urlpatterns = [path("jobs/<int:job_id>/details/", details, name="job_details")]

@@ -14,7 +14,7 @@ from jobs.errors import Invalid
 from jobs.planning.messages import problems_in
 from jobs.planning.plan import Plan, make_plan
 from jobs.planning.spec import read_spec
-from jobs.remote.launcher import roles
+from jobs.remote.launcher import roles, tensorflow_tasks
 from jobs.scripts import library
 from jobs.static_analysis.facts import Facts
 from jobs.submission import Draft, sweeps
@@ -117,7 +117,7 @@ class Preview:
 def _shown(plan: dict[str, Any], task: dict[str, Any]) -> ShownTask:
     addresses = roles.example_addresses(plan)
     command = roles.command(plan, task, addresses, plan["runtime"]["python"])
-    config = roles.tf_config(plan, task, addresses)
+    config = tensorflow_tasks.tf_config(plan, task, addresses)
     return ShownTask(task["name"], task["role"], shlex.join(command), json.dumps(config))
 
 

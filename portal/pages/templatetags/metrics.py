@@ -7,9 +7,9 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
+from jobs.frameworks.progress import Value
 from jobs.metrics import summary
 from jobs.metrics.charts import MOST_OVERLAID, look_at
-from jobs.metrics.lines import Value
 from jobs.models import Job
 
 register = template.Library()

@@ -1,6 +1,6 @@
 """The script, its strategy and the job's roles do not fit together."""
 
-from jobs.diagnosis.rules.rule import Rule
+from jobs.frameworks.causes import Cause
 
 GRPC = "Could not start gRPC server"
 TAKEN = "Address already in use"
@@ -14,8 +14,8 @@ OWN_CLUSTER = (
     "TFConfigClusterResolver()."
 )
 
-RULES = (
-    Rule(
+CAUSES = (
+    Cause(
         "keras3-multi-worker",
         PER_REPLICA,
         "Keras 3's fit does not work with MultiWorkerMirroredStrategy on several workers.",
@@ -23,7 +23,7 @@ RULES = (
         {"legacy_keras": True},
         frames=r"[/\\]keras[/\\]src[/\\]",
     ),
-    Rule(
+    Cause(
         "keras3-parameter-server",
         ["create_per_worker_dataset", "Unrecognized data type.{0,200}DatasetCreator"],
         "Keras 3's fit does not work with ParameterServerStrategy.",
@@ -31,21 +31,21 @@ RULES = (
         {"legacy_keras": True},
         frames=r"[/\\]keras[/\\]src[/\\]",
     ),
-    Rule(
+    Cause(
         "per-replica-value",
         PER_REPLICA,
         "{task} used a PerReplica value where TensorFlow needs one tensor.",
         "Combine it with strategy.reduce, or pass it to strategy.run. If it comes from Keras 3's "
         "fit, install tf-keras and turn on legacy Keras.",
     ),
-    Rule(
+    Cause(
         "dataset-not-per-worker",
         ["create_per_worker_dataset"],
         "{task} read a distributed dataset by itself, which ParameterServerStrategy forbids.",
         "Pass it to ClusterCoordinator.create_per_worker_dataset. If this comes from Keras 3's "
         "fit, install tf-keras and turn on legacy Keras.",
     ),
-    Rule(
+    Cause(
         "coordinator-on-server",
         [GRPC, TAKEN],
         "{task} ran a script that only the chief should run, and tried to take the chief's port.",
@@ -56,7 +56,7 @@ RULES = (
         when=lambda clue: not clue.task.startswith("chief"),
         context=TAKEN,
     ),
-    Rule(
+    Cause(
         "port-in-use",
         [GRPC, TAKEN],
         "{task} could not start its server, because its port is already in use.",
@@ -64,7 +64,7 @@ RULES = (
         "server in each task. Fixed ports clash with other jobs on the node.",
         context=TAKEN,
     ),
-    Rule(
+    Cause(
         "script-on-ps",
         ["There is no id for task_type '?ps", "Unexpected `?task_type`? '?ps"],
         "The script uses MultiWorkerMirroredStrategy, which has no parameter servers, "
@@ -72,7 +72,7 @@ RULES = (
         "Choose the multi-worker mode.",
         {"mode": "multi-worker", "ps": 0, "chief": False, "own_servers": None},
     ),
-    Rule(
+    Cause(
         "task-index",
         [
             r"Task (?P<what>\d+) was not defined in job",
@@ -81,14 +81,14 @@ RULES = (
         "{task} asked to be task index {what}, which the cluster it was given does not have.",
         f"Indexes start at 0. {OWN_CLUSTER}",
     ),
-    Rule(
+    Cause(
         "tf-config-json",
         ["JSONDecodeError", "ValueError: (?:Expecting|No JSON object|Extra data)"],
         "TF_CONFIG is not valid JSON by the time {task} reads it.",
         f"{OWN_CLUSTER} If the script must write it, use json.dumps, not str.",
         frames="TF_CONFIG|tf_config|tfconfig",
     ),
-    Rule(
+    Cause(
         "role-not-in-cluster",
         [
             r"`?task_type`? '(?P<what>\w+)' not found in cluster_spec",
@@ -97,14 +97,14 @@ RULES = (
         "{task} has the role {what}, but the cluster in its TF_CONFIG lists no {what}.",
         OWN_CLUSTER,
     ),
-    Rule(
+    Cause(
         "evaluator-not-in-cluster",
         ["^KeyError: '(?P<what>evaluator)'"],
         "{task} has the role evaluator, but the cluster in its TF_CONFIG lists no evaluator.",
         OWN_CLUSTER,
         frames="multi_worker_util|distribute/",
     ),
-    Rule(
+    Cause(
         "needs-parameter-servers",
         [
             "There must be at least one (?:ps|worker)",
@@ -115,13 +115,13 @@ RULES = (
         "Choose the parameter-server mode.",
         {"mode": "parameter-server", "ps": 1, "chief": False},
     ),
-    Rule(
+    Cause(
         "strategy-too-late",
         ["Collective ops must be configured at program startup"],
         "{task} created MultiWorkerMirroredStrategy after TensorFlow had already started work.",
         "Create the strategy straight after the imports, before any tensor, dataset or model.",
     ),
-    Rule(
+    Cause(
         "slurm-resolver",
         ["Error"],
         "SlurmClusterResolver failed in {task}: it needs nvidia-smi, GPUs and an srun step "

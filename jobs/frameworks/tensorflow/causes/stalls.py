@@ -1,6 +1,6 @@
 """Tasks that wait for ever. TensorFlow seldom says why, so these name only what the log shows."""
 
-from jobs.diagnosis.rules.rule import Clue, Rule
+from jobs.frameworks.causes import Cause, Clue
 
 PROXY = "If it was running, an http_proxy setting may be in the way: turn on “unset proxies”."
 WAITING_FOR_PS = r"still waiting for response from worker: /job:ps\S*:(?P<what>[0-9]{1,6})$"
@@ -19,7 +19,7 @@ def _is_the_last_word(clue: Clue) -> bool:
     return any(clue.line == line for line in clue.case.log(clue.task).ending[-4:])
 
 
-NO_DEVICE_FILTERS = Rule(
+NO_DEVICE_FILTERS = Cause(
     "no-device-filters",
     [r"CreateSession still waiting for response from worker: (?P<what>/job:\S+)"],
     "{task} hung, waiting for {what}, which had finished or never started.",
@@ -27,8 +27,8 @@ NO_DEVICE_FILTERS = Rule(
     "own index, so that it does not wait for the other workers.",
     when=_is_the_last_word,
 )
-RULES = (
-    Rule(
+CAUSES = (
+    Cause(
         "ps-unreachable",
         [WAITING_FOR_PS],
         "{task} hung, unable to reach a parameter server (ps) that was running.",
@@ -37,7 +37,7 @@ RULES = (
         {"unset_proxies": True},
         when=lambda clue: _is_the_last_word(clue) and _ps_started(clue),
     ),
-    Rule(
+    Cause(
         "ps-silent",
         [WAITING_FOR_PS],
         "{task} hung, waiting for a parameter server (ps) that never answered.",
@@ -45,13 +45,13 @@ RULES = (
         when=_is_the_last_word,
     ),
     NO_DEVICE_FILTERS,
-    Rule(
+    Cause(
         "workers-died",
         [r"Worker /job:worker\S+ failed with \w+Error"],
         "{task} hung, waiting for workers that had died.",
         "Read the workers' logs for the reason that they died.",
     ),
-    Rule(
+    Cause(
         "peer-never-joined",
         [r"Waiting for (?P<what>[1-9]\d*)/\d+ tasks to connect"],
         "{task} hung at start-up, waiting for {what} of the workers, which never connected.",

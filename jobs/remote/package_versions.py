@@ -1,4 +1,7 @@
-"""Runs inside an environment, and reports the versions that a script would get there."""
+"""Runs inside an environment, and reports the versions that a script would get there.
+
+Each argument is a package to import, or NAME=VALUE for a variable to set before any is imported.
+"""
 
 import importlib
 import json
@@ -6,16 +9,17 @@ import os
 import platform
 import sys
 import traceback
+from typing import Sequence
 
 
-def main() -> None:
+def main(arguments: Sequence[str]) -> None:
     # A login node is shared, and often allows a user few threads.
     os.environ.update(CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    os.environ.update(TF_CPP_MIN_LOG_LEVEL="2", TF_USE_LEGACY_KERAS="0")
+    os.environ.update(dict(each.split("=", 1) for each in arguments if "=" in each))
     print("Python", platform.python_version(), "is", sys.executable, flush=True)
     found = {"python": platform.python_version()}
     errors = {}
-    for name in ("tensorflow", "keras", "tf_keras"):
+    for name in (each for each in arguments if "=" not in each):
         try:
             found[name] = str(importlib.import_module(name).__version__)
             print(name, found[name], flush=True)
@@ -27,4 +31,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

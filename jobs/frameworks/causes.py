@@ -1,0 +1,73 @@
+"""A cause of failure, as data. jobs.diagnosis tries each one on a job's logs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from jobs.planning.plan import Plan
+from jobs.planning.spec import JobSpec
+
+# JobSpec fields that would put a failure right.
+Changes = dict[str, Any]
+# How Python says that an import failed. The module's name follows.
+NO_MODULE = "No module named '?"
+
+
+class Log(Protocol):
+    @property
+    def ending(self) -> list[str]: ...
+
+    def find(self, pattern: str) -> list[str]: ...
+
+
+class FailedAttempt(Protocol):
+    """What a cause may look at besides the line that it matched."""
+
+    spec: JobSpec
+    plan: Plan
+
+    def log(self, name: str) -> Log: ...
+
+
+@dataclass(frozen=True)
+class Clue:
+    """One cause's sign, found in one log."""
+
+    case: FailedAttempt
+    task: str
+    line: str
+    what: str
+
+
+@dataclass(frozen=True)
+class Cause:
+    key: str
+    # Any one of these patterns is enough. A group named `what` fills {what} in the sentences,
+    # which may also use {task}, and the job's framework as {framework}.
+    signs: Sequence[str]
+    message: str
+    fix: str
+    changes: Changes | Callable[[Clue], Changes] = field(default_factory=dict)
+    # Stands in for a `what` that the sign does not give.
+    what: str = ""
+    # The traceback's frames must also hold this.
+    frames: str = ""
+    when: Callable[[Clue], bool] = lambda clue: True
+    # Lines elsewhere in the log that belong with the sign.
+    context: str = ""
+    # The sign also counts outside an exception, among the last things that the task printed.
+    printed: bool = False
+
+
+@dataclass(frozen=True)
+class Causes:
+    """A framework's own causes. Each group has its place among the general ones."""
+
+    # The script and the job's roles do not fit together. These are tried first.
+    distribution: Sequence[Cause] = ()
+    gpus: Sequence[Cause] = ()
+    # A package is missing, or is not the version that the script was written for.
+    environment: Sequence[Cause] = ()
+    # Why tasks wait for ever, and which of those explains a wait for a task that has finished.
+    stalls: Sequence[Cause] = ()
+    left_behind: Cause | None = None

@@ -1,0 +1,23 @@
+"""Every framework's knowledge together, for code and logs that could be from any of them."""
+
+from collections.abc import Callable, Iterable
+
+from jobs.frameworks import FRAMEWORKS
+from jobs.frameworks.causes import Cause, Causes
+from jobs.frameworks.log_patterns import LogPatterns
+
+NEVER = "(?!)"
+SPELLINGS = tuple(framework.spelling for framework in FRAMEWORKS)
+
+
+def any_of(patterns: Iterable[str]) -> str:
+    return f"(?:{'|'.join(patterns) or NEVER})"
+
+
+def log_pattern(kind: Callable[[LogPatterns], Iterable[str]]) -> str:
+    """One regular expression for this kind of line, whichever framework prints it."""
+    return any_of(each for framework in FRAMEWORKS for each in kind(framework.log_patterns))
+
+
+def causes(group: Callable[[Causes], Iterable[Cause]]) -> list[Cause]:
+    return [cause for framework in FRAMEWORKS for cause in group(framework.causes)]

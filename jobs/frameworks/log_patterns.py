@@ -1,0 +1,37 @@
+"""The kinds of line that a framework prints, each as a list of regular expressions."""
+
+from dataclasses import dataclass
+
+Patterns = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LogPatterns:
+    # Lines of healthy runs. They are dimmed, and never taken for the cause of a failure.
+    noise: Patterns = ()
+    # The start of a message from the framework's compiled code.
+    native: Patterns = ()
+    # What a task that hangs says again and again. It is no sign of life.
+    still_waiting: Patterns = ()
+
+    # The paths of frames that are not the user's, though they are outside any library.
+    generated_frames: Patterns = ()
+    # The start of an exception's message that only wraps the real one.
+    wrappers: Patterns = ()
+
+    # The start of a line that a callback prints between progress bars.
+    callbacks: Patterns = ()
+    # Lines whose numbers are no metrics, and the names that never are.
+    not_training: Patterns = ()
+    not_metrics: Patterns = ()
+    # What is printed before a number in brackets, such as "tensor" in "tensor(0.5)".
+    tensors: Patterns = ()
+    diverged: Patterns = ()
+    # TensorBoard tags that repeat other tags, and the prefix of those that repeat the log.
+    repeated_tags: Patterns = ()
+    printed_tag_prefixes: Patterns = ()
+
+    # At start-up: it has found a GPU, it has found none, and its remarks are shown at all.
+    gpu_in_use: Patterns = ()
+    gpu_unseen: Patterns = ()
+    talkative: Patterns = ()

@@ -1,0 +1,41 @@
+"""What one line of a log says about training, whoever printed it."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum
+
+# None stands for NaN and the infinities, which JSON cannot hold.
+Value = float | None
+NUMBER = (
+    r"[-+]?(?:(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][-+]?\d{1,3})?|(?i:nan|inf(?:inity)?))"
+)
+COUNT = r"\d{1,12}"
+
+
+class Kind(Enum):
+    # The start of an epoch, such as "Epoch 3/10"
+    HEADER = "header"
+    # A progress bar, or the line that stands for one
+    BAR = "bar"
+    CALLBACK = "callback"
+    PRINTED = "printed"
+
+
+@dataclass
+class Report:
+    kind: Kind
+    values: dict[str, Value] = field(default_factory=dict)
+    epoch: int | None = None
+    epochs: int | None = None
+    step: int | None = None
+    steps: int | None = None
+    # The bar has reached its end.
+    complete: bool = False
+
+
+def finite(number: float) -> Value:
+    return number if math.isfinite(number) else None
+
+
+def count_in(digits: str | None) -> int | None:
+    return int(digits) if digits and digits.isdecimal() else None

@@ -1,0 +1,96 @@
+"""Which launch mode a TensorFlow script was written for."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from jobs.frameworks.base import Recognition
+from jobs.planning.modes import Mode
+from jobs.static_analysis.code import Code, Use, string_in
+
+SERVER = r"\.(train|distribute)\.Server$"
+STRATEGIES = {
+    Mode.PARAMETER_SERVER: r"\b(ParameterServerStrategy(V2)?|ClusterCoordinator)$",
+    Mode.MULTI_WORKER: r"\b(MultiWorkerMirroredStrategy|CollectiveAllReduceStrategy)$",
+}
+BETWEEN_GRAPH = r"\.(replica_device_setter|SyncReplicasOptimizer)$"
+SUPERVISED = r"\.(MonitoredTrainingSession|Supervisor)$"
+ROLES = r"ClusterResolver|ClusterSpec|^horovod|^mpi4py|\.distribute\.Server"
+
+
+def recognise(program: Sequence[Code]) -> Recognition:
+    names = [use for code in program for use in code.names]
+    strings = [use for code in program for use in code.strings]
+    mode, evidence = _mode(program, names, strings)
+    reads_tf_config = _first("^TF_CONFIG$", strings) or _first("TFConfigClusterResolver", names)
+    return Recognition(
+        mode,
+        evidence,
+        needs={"own_servers": True} if mode.rules.coordinated and _serves(program) else {},
+        reads_role_variables=bool(reads_tf_config),
+        knows_its_role=bool(_first(ROLES, names)),
+    )
+
+
+def _serves(program: Sequence[Code]) -> bool:
+    calls = [(name, call) for code in program for name, call in code.calls]
+    starts_a_server = any(re.search(SERVER, name) for name, _ in calls)
+    return starts_a_server and any(name.endswith(".join") and not call.args for name, call in calls)
+
+
+def _mode(program: Sequence[Code], names: list[Use], strings: list[Use]) -> tuple[Mode, Use | None]:
+    called = [code.at(call, name) for code in program for name, call in code.calls]
+    # Estimator spreads itself between graphs, whichever strategy it is given.
+    if use := _first(r"\.train_and_evaluate$", called):
+        told = _first("^TF_CONFIG$", strings) or _first("Strategy$", called)
+        if _first(STRATEGIES[Mode.MULTI_WORKER], called) is None:
+            return (Mode.BETWEEN_GRAPH, use) if told else (Mode.SINGLE, None)
+    for mode, pattern in STRATEGIES.items():
+        if use := _first(pattern, called):
+            return mode, use
+    return _graph_mode(program, names, strings, called)
+
+
+def _graph_mode(
+    program: Sequence[Code], names: list[Use], strings: list[Use], called: list[Use]
+) -> tuple[Mode, Use | None]:
+    server = _first(SERVER, called)
+    spans_workers = next((use for code in program for use in _workers_in_a_loop(code)), None)
+    remote = _first(r"^grpc://|^/job:(worker|ps)\b", strings)
+    if spans_workers and not (server and _first(SUPERVISED, called)):
+        return Mode.IN_GRAPH, spans_workers
+    if server:
+        return Mode.BETWEEN_GRAPH, _first(BETWEEN_GRAPH, called) or server
+    if remote and _first(r"Session$|\.connect_to_cluster$", names):
+        return Mode.IN_GRAPH, replace(remote, text="a remote device")
+    if setter := _first(BETWEEN_GRAPH, called):
+        return Mode.BETWEEN_GRAPH, setter
+    return Mode.SINGLE, None
+
+
+def _workers_in_a_loop(code: Code) -> Iterator[Use]:
+    """One graph spans the workers when a loop's own variable picks the device."""
+    loops = [node for node in code.nodes if isinstance(node, ast.For)]
+    for loop in loops[:200] if "/job:worker" in code.text else []:
+        counters = _names_in(loop.target)
+        for node in ast.walk(loop):
+            formats = isinstance(node, ast.BinOp | ast.JoinedStr) or _is_format_call(node)
+            if formats and counters & _names_in(node) and _mentions_a_worker(node):
+                yield code.at(loop, "a device on each worker")
+
+
+def _is_format_call(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "format"
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+
+
+def _mentions_a_worker(node: ast.AST) -> bool:
+    return any(string_in(inner).startswith("/job:worker") for inner in ast.walk(node))
+
+
+def _first(pattern: str, uses: Sequence[Use]) -> Use | None:
+    return next((use for use in uses if re.search(pattern, use.text)), None)
