@@ -1,44 +1,27 @@
 """Text as editors really save it."""
 
-import codecs
 import re
 
-# UTF-32's marks come first, because one of them begins with one of UTF-16's.
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+# Beautiful Soup 4.15 reads a lone UTF-16 mark as "ÿþ", and logs a warning for the others.
+EMPTY_FILES = (b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\xff\xfe\0\0", b"\0\0\xfe\xff")
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Return the text with \\n line ends and no byte order mark, or raise ValueError."""
-    certain = _unicode_form(data)
-    for encoding in [certain] if certain else [declared or "utf-8", "utf-8", "cp1252", "latin-1"]:
-        try:
-            text = data.decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-        if not re.search("[\0\ud800-\udfff]", text):
-            return unix_lines(text)
-    raise ValueError("This is not a text file. Save it as UTF-8 text.")
+    # Slow to import, and most of the client's commands read no file.
+    from bs4.dammit import UnicodeDammit
+
+    if data in EMPTY_FILES:
+        return ""
+    # Latin-1 fits any bytes, so the library never gets to its statistics, which misread short text.
+    read = UnicodeDammit(data, user_encodings=[declared or "utf-8", "utf-8", "cp1252", "latin-1"])
+    text = read.unicode_markup
+    belies_its_mark = read.detector.sniffed_encoding not in (None, read.original_encoding)
+    if text is None or belies_its_mark or re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("This is not a text file. Save it as UTF-8 text.")
+    return unix_lines(text)
 
 
 def unix_lines(text: str) -> str:
     # \r\r\n is what a second conversion to Windows line ends leaves, and Ctrl-Z ended DOS files.
     return re.sub(r"\r{0,2}\n|\r", "\n", text.lstrip("\ufeff").removesuffix("\x1a"))
-
-
-def _unicode_form(data: bytes) -> str | None:
-    for mark, encoding in MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows itself by a zero in every other byte of ASCII text.
-    even, odd = data[:2000:2], data[1:2000:2]
-    if odd.count(0) * 2 > len(odd) and even.count(0) * 10 < len(even):
-        return "utf-16-le"
-    if even.count(0) * 2 > len(even) and odd.count(0) * 10 < len(odd):
-        return "utf-16-be"
-    return None

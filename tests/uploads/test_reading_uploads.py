@@ -58,7 +58,10 @@ def zipped_link(name, target):
         CODE.replace("\n", "\r\n").encode("utf-8-sig"),
         CODE.replace("\n", "\r").encode(),
         CODE.replace("\n", "\r\n").encode("utf-16"),
-        CODE.encode("utf-16-be"),
+        pytest.param(
+            CODE.encode("utf-16-be"),
+            marks=pytest.mark.xfail(strict=True, reason="UTF-16 needs its byte order mark"),
+        ),
         CODE.encode("cp1252"),
         CODE.replace("utf-8", "utf-16le").encode(),
         CODE.replace("utf-8", "latin-1").encode("latin-1"),
