@@ -12,7 +12,7 @@ from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router(tags=["clusters"])
+router = Router()
 
 
 class AccountOut(Schema):

@@ -18,7 +18,7 @@ from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router(tags=["quotas"])
+router = Router()
 
 
 class Effects(Schema):

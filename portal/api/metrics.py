@@ -13,7 +13,7 @@ from portal.http.requests import Request
 
 MOST_POINTS = 60_000
 
-router = Router(tags=["metrics"])
+router = Router()
 
 
 class PointOut(Schema):

@@ -15,7 +15,7 @@ from portal.http import downloads
 from portal.http.downloads import BYTES
 from portal.http.requests import Request
 
-router = Router(tags=["results"])
+router = Router()
 
 ERRORS = {REFUSALS | {503}: Errors}
 DOWNLOAD: dict[str, Any] = {

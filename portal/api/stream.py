@@ -19,7 +19,7 @@ from portal.http.job_watch import News, watch
 from portal.http.requests import Request
 from portal.http.streams import Stream, event
 
-router = Router(tags=["logs"])
+router = Router()
 # How long an attempt's end is held back, for its last lines to be copied.
 LAST_LINES_WAIT = timedelta(seconds=6)
 EVENTS = {"description": "Events", "content": {"text/event-stream": {}}}

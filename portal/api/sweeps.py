@@ -13,7 +13,7 @@ from portal.api.jobs import JobOut, Key, describe
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router(tags=["sweeps"])
+router = Router()
 
 
 class SweepIn(JobSpec, sweeps.SweepSpec):
