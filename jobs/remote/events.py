@@ -1,4 +1,4 @@
-"""Reads the scalars in TensorBoard event files, without TensorFlow. It runs on the login node.
+"""Reads the scalars in TensorBoard event files, with no library. It runs on the login node.
 
 Its input is a JSON list of {id, folder, offsets}. It prints a JSON list of {id, files, more},
 in which a file is {path, offset, scalars} and a scalar [tag, step, value, time].
@@ -90,7 +90,7 @@ def fields(data: bytes) -> Iterator[Tuple[int, Any]]:
 
 
 def number_in(value: Dict[int, Any]) -> Optional[float]:
-    """TensorFlow 1 writes simple_value, and TensorFlow 2 a tensor with no dimensions."""
+    """Older writers use simple_value, and newer ones a tensor with no dimensions."""
     if 2 in value:
         return float(struct.unpack("<f", value[2])[0])
     tensor = dict(fields(value.get(8, b"")))

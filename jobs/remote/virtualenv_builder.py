@@ -37,11 +37,11 @@ def inherit(folder: Path) -> None:
 def install(folder: Path, lines: List[str]) -> None:
     requirements, scratch = folder / "requirements.txt", folder / "unpacking"
     requirements.write_text("\n".join(lines) + "\n", encoding="utf-8")
-    # TensorFlow overflows a small /tmp, and pip's cache would count against a home quota.
+    # A framework overflows a small /tmp, and pip's cache would count against a home quota.
     scratch.mkdir()
     os.environ.update(TMPDIR=str(scratch), PIP_NO_CACHE_DIR="off", PYTHONUNBUFFERED="1")
     pip = [str(folder / "bin/python"), "-m", "pip", "install", "--disable-pip-version-check"]
-    # The pip that comes with an old Python cannot see TensorFlow 2's wheels.
+    # The pip that comes with an old Python cannot see manylinux2010 and later wheels.
     if sys.version_info < (3, 9) and "--no-index" not in lines:
         run(*pip, "--retries=1", "--upgrade", "pip")
     if not run(*pip, "--retries=2", "-r", str(requirements)):

@@ -23,7 +23,7 @@ def test_neither_pages_nor_workers_read_through_past_jobs(cast):
     work = {address: lambda address=address: alice.get(address) for address in ADDRESSES}
     work["poll"] = lambda: polling._open_attempts(account)
     work["submit"] = lambda: submitting.due().filter(job__account=account).first()
-    work["sweep"] = lambda: list(reconciler._due(reconciler._reachable()))
+    work["reconcile"] = lambda: list(reconciler._due(reconciler._reachable()))
 
     def after_more_jobs():
         for _ in range(110):

@@ -30,7 +30,7 @@ def own_address(network: Json) -> str:
 
 
 def reserve_port() -> socket.socket:
-    """Hold a port for a task. TensorFlow can bind it too, as long as this never listens."""
+    """Hold a port for a task. Its gRPC server can bind it too, as long as this never listens."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("", 0))
