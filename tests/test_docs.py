@@ -1,10 +1,12 @@
 """Every relative link, anchor and image in the manual leads somewhere."""
 
 import re
+import tomllib
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from django.apps import apps
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("CONTRIBUTING.md"), *ROOT.glob("docs/*.md")])
@@ -57,3 +59,18 @@ def test_the_link_check_finds_missing_pages_anchors_and_images(tmp_path):
         "[page](gone.md) [anchor](page.md#a-comment) ![image](gone.png)\n"
     )
     assert broken_links_in(page) == ["gone.md", "page.md#a-comment", "gone.png"]
+
+
+def test_the_architecture_names_every_table():
+    text = (ROOT / "docs/architecture.md").read_text()
+    section = text.partition("## The data model")[2].partition("\n## ")[0]
+    own = (each for each in apps.get_models() if each.__module__.startswith(("jobs", "portal")))
+    assert {model.__name__ for model in own} - set(re.findall(r"\w+", section)) == set()
+
+
+def test_the_architecture_shows_the_layers_that_are_enforced():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    (layers,) = (each["layers"] for each in contracts["contracts"] if each.get("exhaustive"))
+    table = (ROOT / "docs/architecture.md").read_text().partition("| Packages of `jobs`")[2]
+    rows = table.partition("\n\n")[0].splitlines()[2:]
+    assert [" | ".join(re.findall(r"\w+", row.split("|")[1])) for row in rows] == layers

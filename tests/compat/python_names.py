@@ -12,11 +12,14 @@ import importlib
 import inspect
 import math
 import pkgutil
+import re
 import textwrap
 from enum import Enum
 from functools import cache
 from inspect import Parameter
+from pathlib import Path
 
+ARCHITECTURE = Path(__file__).parents[2] / "docs/architecture.md"
 PACKAGES = ("jobs", "portal")
 LITERALS = (type(None), bool, int, float, str)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -25,14 +28,14 @@ POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 def every_public_name():
     for module in _modules():
-        yield module.__name__
-        for name in _names_defined_in(module):
-            value = getattr(module, name)
-            yield f"{module.__name__}:{name}{_arguments_of(value)}"
-            if inspect.isclass(value) and value.__module__ == module.__name__:
-                for member in sorted(_members_of(value)):
-                    arguments = _arguments_of(getattr(value, member, None))
-                    yield f"{module.__name__}:{name}.{member}{arguments}"
+        yield from _lines_for(module, _names_defined_in(module))
+
+
+def offered_names():
+    """Those in the table of docs/architecture.md."""
+    section = ARCHITECTURE.read_text().partition("### Python names")[2]
+    for module, names in re.findall(r"(?m)^\| `([\w.]+)` \| (.+) \|$", section):
+        yield from _lines_for(importlib.import_module(module), re.findall(r"\w+", names))
 
 
 def fault_in(line):
@@ -74,6 +77,17 @@ def _fault_in_call(function, arguments):
         if type(each.default) in LITERALS and today.parameters[name].default != each.default:
             return f"The default of {name} has changed: {today}"
     return None
+
+
+def _lines_for(module, names):
+    yield module.__name__
+    for name in names:
+        value = getattr(module, name)
+        yield f"{module.__name__}:{name}{_arguments_of(value)}"
+        if inspect.isclass(value) and value.__module__.startswith(module.__name__):
+            for member in sorted(_members_of(value)):
+                arguments = _arguments_of(getattr(value, member, None))
+                yield f"{module.__name__}:{name}.{member}{arguments}"
 
 
 def _modules():

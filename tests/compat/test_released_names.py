@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.compat.interfaces import every_interface
-from tests.compat.python_names import fault_in
+from tests.compat.python_names import fault_in, offered_names
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("releases/*/interfaces.txt"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -24,6 +24,10 @@ def test_every_released_command_setting_route_and_celery_task_is_still_there(rel
     released = set((release / "interfaces.txt").read_text().splitlines())
     assert released
     assert sorted(released - set(every_interface())) == []
+
+
+def test_every_name_that_the_architecture_offers_exists_and_is_not_an_old_one():
+    assert "jobs.submission:cancel(job, by, reason='')" in list(offered_names())
 
 
 @pytest.mark.parametrize(
