@@ -15,7 +15,8 @@ def failed(cast, **diagnosis):
 
 def remedies(browser, job):
     card = browser.get(f"/jobs/{job.pk}/status/").text.partition('id="diagnosis"')[2]
-    links = re.findall(r'href="([^"]+)"><svg.*?</svg>([^<]+)</a>', card.partition("</section>")[0])
+    card = card.partition("</section>")[0]
+    links = re.findall(r'href="([^"]+)"\s*>\s*<svg.*?</svg>([^<]+?)\s*</a>', card)
     return {label: html.unescape(url) for url, label in links}
 
 

@@ -11,6 +11,7 @@ TABS = ["", "details/", "history/", "files/", "files/contents/", "status/", "win
 
 def buttons(cast, user, job):
     text = cast.browser(user).get(f"/jobs/{job.pk}/status/").text
+    text = " ".join(text.split()).replace(" <", "<")
     return [name for name in ("Retry", "Resume", "Run again", "Cancel job") if f"{name}<" in text]
 
 

@@ -18,7 +18,7 @@ def test_it_shows_the_commands_and_the_rate_and_only_ones_own_members(life, cast
     page = cast.browser(cast.alice).get(PAGE).text
 
     # One account every 30 s, and three every 120 s.
-    assert "<strong>3.5</strong> polls a minute, over 4 connections" in page
+    assert "<strong>3.5</strong> polls a minute, over 4 connections" in " ".join(page.split())
     assert "--user=LOGIN" in page
     assert ("carol" in page, "dave" in page, "Revoke" in page) == (True, False, False)
     assert "dave" in cast.browser(cast.root).get(PAGE).text

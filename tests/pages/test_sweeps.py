@@ -63,7 +63,7 @@ def test_the_page_names_the_best_run_by_the_chosen_metric(cast, send):
         job.progress = {"metrics": {"val_loss": {"best": loss}, "accuracy": {"best": accuracy}}}
         job.save()
     carol = cast.browser(cast.carol)
-    assertContains(carol.get(sweep.get_absolute_url()), ">--lr 0.1 -b 2</a>")
+    assert "> --lr 0.1 -b 2</a>" in " ".join(carol.get(sweep.get_absolute_url()).text.split())
     assert carol.get(sweep.get_absolute_url(), {"by": "accuracy"}).context["best"].job == jobs[0]
 
 
