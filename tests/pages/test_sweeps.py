@@ -1,5 +1,4 @@
 import pytest
-from pytest_django.asserts import assertContains
 
 from jobs.models import Job, Limit, Sweep
 
