@@ -128,13 +128,14 @@ NAMES = {
     "portal.pages.job:resume": "portal.pages.job.frame:resume",
     "portal.pages.job:retry": "portal.pages.job.frame:retry",
     "portal.pages.job:status": "portal.pages.job.frame:status",
-    "portal.pages.job_details:Start": "portal.pages.job.details:TaskLaunch",
+    "portal.pages.job_details:Start": "jobs.compat.task_launch:Start",
     "portal.pages.lab.members:SeatForm": "portal.pages.lab.members:RoleForm",
     "portal.pages.lab.steering:steer": "portal.pages.lab.admin_actions:act_on_job",
     "portal.pages.looks:LOOKS": "portal.pages.badges:BADGES",
     "portal.pages.looks:Look": "portal.pages.badges:Badge",
     "portal.pages.looks:look_of": "portal.pages.badges:badge_of",
     "portal.pages.new_job.fields:Line": "portal.pages.new_job.fields:LineField",
+    "portal.pages.new_job.preview:ShownTask": "jobs.compat.task_launch:ShownTask",
 }
 
 # The tables below are keyed by today's names.
@@ -157,22 +158,23 @@ ARGUMENTS = {
     "jobs.runtime.workers:slot_for": {"seats": "slots"},
 }
 
-# Functions that are now called in another way, each with the decorator that restores the old one.
-WRAPPED = dict.fromkeys(
-    [
-        "portal.api.clusters:list_clusters",
-        "portal.api.jobs:list_jobs",
-        "portal.api.labs:list_labs",
-        "portal.api.labs:list_members",
-        "portal.api.limits:list_limits",
-        "portal.api.limits:list_boosts",
-        "portal.api.limits:list_requests",
-        "portal.api.history:list_ledger",
-        "portal.api.history:list_audit",
-        "portal.api.history:list_notices",
-        "portal.api.scripts:list_scripts",
-        "portal.api.scripts:list_versions",
-        "portal.api.sweeps:list_sweeps",
-    ],
-    "jobs.compat.paging:taking_a_page",
-)
+PAGED_VIEWS = [
+    "portal.api.clusters:list_clusters",
+    "portal.api.jobs:list_jobs",
+    "portal.api.labs:list_labs",
+    "portal.api.labs:list_members",
+    "portal.api.limits:list_limits",
+    "portal.api.limits:list_boosts",
+    "portal.api.limits:list_requests",
+    "portal.api.history:list_ledger",
+    "portal.api.history:list_audit",
+    "portal.api.history:list_notices",
+    "portal.api.scripts:list_scripts",
+    "portal.api.scripts:list_versions",
+    "portal.api.sweeps:list_sweeps",
+]
+# What is now used in another way, each with the decorator that keeps the old way working.
+WRAPPED = {
+    **dict.fromkeys(PAGED_VIEWS, "jobs.compat.paging:taking_a_page"),
+    "portal.pages.task_launch:TaskLaunch": "jobs.compat.task_launch:with_tf_config",
+}

@@ -1,8 +1,6 @@
 """The job page's details: exactly what ran, and how."""
 
-import json
 import shlex
-from typing import NamedTuple
 
 from django.http import HttpResponse
 from django.urls import path
@@ -11,17 +9,12 @@ from django.views.decorators.http import require_GET
 from jobs import access
 from jobs.models import Attempt
 from jobs.planning.plan import Plan
-from jobs.remote.launcher import roles, tensorflow_tasks
+from jobs.remote.launcher import roles
 from jobs.results import portal_copies
 from portal.http.requests import Request
 from portal.pages.job.frame import chosen_attempt, render_tab
 from portal.pages.job.remedies import editor_url
-
-
-class TaskLaunch(NamedTuple):
-    task: str
-    command: str
-    tf_config: str
+from portal.pages.task_launch import TaskLaunch, launch_of
 
 
 @require_GET
@@ -45,10 +38,7 @@ def _start(plan: Plan, attempt: Attempt, name: str) -> TaskLaunch:
     addresses = dict(roles.example_addresses(data))
     for node in range(plan.nodes):
         addresses |= attempt.records.get(f"node-{node}", {}).get("addresses") or {}
-    command = shlex.join(roles.command(data, task, addresses, plan.runtime.python))
-    return TaskLaunch(
-        task["name"], command, json.dumps(tensorflow_tasks.tf_config(data, task, addresses))
-    )
+    return launch_of(data, task, addresses)
 
 
 urlpatterns = [path("jobs/<int:job_id>/details/", details, name="job_details")]

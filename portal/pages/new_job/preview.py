@@ -1,9 +1,7 @@
 """What the form would run and cost, worked out afresh as it is typed."""
 
 import json
-import shlex
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +12,13 @@ from jobs.errors import Invalid
 from jobs.planning.messages import problems_in
 from jobs.planning.plan import Plan, make_plan
 from jobs.planning.spec import read_spec
-from jobs.remote.launcher import roles, tensorflow_tasks
+from jobs.remote.launcher import roles
 from jobs.scripts import library
 from jobs.static_analysis.facts import Facts
 from jobs.submission import Draft, sweeps
 from portal.pages.new_job.choices import Choices
 from portal.pages.new_job.form import JobForm, as_typed
+from portal.pages.task_launch import TaskLaunch, launch_of
 
 MOST_SHOWN_TASKS = 12
 SHAPE = ("mode", "nodes", "gpus_per_node", "workers_per_node", "ps", "chief", "evaluator")
@@ -29,14 +28,6 @@ FIXES = {
     "role_flags": "Correct the role flags",
     "own_servers": "Run my script on every role",
 }
-
-
-@dataclass(frozen=True)
-class ShownTask:
-    name: str
-    role: str
-    command: str
-    tf_config: str
 
 
 class Preview:
@@ -106,19 +97,17 @@ class Preview:
         return [_with_fix(**advice) for advice in (self.draft.warnings if self.draft else [])]
 
     @property
-    def tasks(self) -> list[ShownTask]:
+    def tasks(self) -> list[TaskLaunch]:
         """In a large job, the first few of each role."""
         assert self.draft
         plan = self.draft.plan.model_dump(mode="json")
         many = len(plan["tasks"]) > MOST_SHOWN_TASKS
-        return [_shown(plan, task) for task in plan["tasks"] if not many or task["index"] < 2]
-
-
-def _shown(plan: dict[str, Any], task: dict[str, Any]) -> ShownTask:
-    addresses = roles.example_addresses(plan)
-    command = roles.command(plan, task, addresses, plan["runtime"]["python"])
-    config = tensorflow_tasks.tf_config(plan, task, addresses)
-    return ShownTask(task["name"], task["role"], shlex.join(command), json.dumps(config))
+        addresses = roles.example_addresses(plan)
+        return [
+            launch_of(plan, task, addresses)
+            for task in plan["tasks"]
+            if not many or task["index"] < 2
+        ]
 
 
 def _with_fix(message: str, changes: dict[str, Any]) -> dict[str, str]:
