@@ -8,8 +8,8 @@ from benchmarks.rig.relay import delaying
 from benchmarks.rig.rows import Row, p95
 from benchmarks.rig.site import Site, site_on, slurm_site
 from benchmarks.rig.viewers import Client, Page, Viewer, watching
-from tests.clusters.slurm import SlurmCluster
 from tests.harness.machine import wait_for
+from tests.testbed.slurm import SlurmCluster
 
 SECONDS = 20
 ROUND_TRIP = 0.04

@@ -2,9 +2,9 @@ import gc
 
 import pytest
 
-pytest.register_assert_rewrite("tests.harness", "tests.clusters")
+pytest.register_assert_rewrite("tests.harness", "tests.testbed")
 pytest_plugins = [
-    "tests.clusters.fixtures",
+    "tests.testbed.fixtures",
     "tests.harness.browser",
     "tests.harness.cast",
     "tests.harness.lab",

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.clusters.slurm import SlurmCluster
 from tests.harness.api import Person
 from tests.harness.machine import TENSORFLOW_PYTHON
 from tests.harness.portal import Portal
 from tests.harness.services import Postgres
+from tests.testbed.slurm import SlurmCluster
 
 WORKLOADS = Path(__file__).parents[1] / "workloads"
 # Every job and every baseline runs this line in a login bash.

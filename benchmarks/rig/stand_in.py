@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tests.clusters.cluster import Cluster
+from tests.testbed.cluster import Cluster
 
 SBATCH = """
 token=$(sed -n 's/^#SBATCH --job-name=//p' batch.sh)

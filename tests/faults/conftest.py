@@ -1,10 +1,10 @@
 import pytest
 
-from tests.clusters.slurm import SlurmCluster
 from tests.faults.invariants import assert_books_balance
 from tests.harness.machine import require
 from tests.harness.portal import Portal
 from tests.harness.services import POSTGRES_BIN, Postgres
+from tests.testbed.slurm import SlurmCluster
 
 
 @pytest.fixture(scope="package")

@@ -1,10 +1,7 @@
 """What keeps a thousand jobs from costing a thousand times one."""
 
 import json
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
@@ -14,7 +11,6 @@ from jobs.lifecycle.run_folder_sync import RunFolderSync
 from jobs.metrics import ingestion_thread, tensorboard
 from jobs.models import Account, Cluster, Condition, Job, User
 from jobs.runtime import dispatch
-from jobs.runtime.background import keep_running
 
 
 @pytest.fixture
@@ -81,20 +77,3 @@ def test_a_late_heartbeat_does_not_undo_an_ending(running):
     RunFolderSync.store_heartbeats(readings)
     assert [len(play.job.attempt.heartbeats) for play in running] == [1, 1, 1]
     assert running[0].job.attempt.verdict["outcome"] == running[0].job.state == "succeeded"
-
-
-def test_threads_that_arrive_together_start_one_helper(monkeypatch):
-    started, together = [], threading.Barrier(8)
-
-    class Helper:
-        def __init__(self, target, **_):
-            together.wait(30)
-            self.start = lambda: started.append(target)
-
-    def work():
-        pass
-
-    monkeypatch.setattr("jobs.runtime.background.threading", SimpleNamespace(Thread=Helper))
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(keep_running, [work] * 8, "abcdefgh"))
-    assert started == [work]

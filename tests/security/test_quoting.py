@@ -11,7 +11,7 @@ from jobs.planning.spec import read_spec
 from jobs.schedulers import SCHEDULERS
 from jobs.schedulers.base import Batch
 from tests.harness.machine import require
-from tests.launcher.attempts import LAUNCHER
+from tests.remote.launcher.attempts import LAUNCHER
 
 SEEDED = settings(max_examples=20, derandomize=True, database=None, deadline=None)
 AWKWARD = st.sampled_from([*"!\t'\"`$\\{}[]*?~#;&|<> é-", "$(id)", "$HOME", "!!", "\n"])

@@ -12,9 +12,9 @@ import requests
 
 from jobs.labs import invitations
 from portal.accounts.models import ApiToken, SignInLink
+from tests.clusters.centre import PASSWORD, PASSWORDS, Centre
 from tests.harness.machine import require, wait_for
 from tests.harness.portal import Portal
-from tests.onboarding.centre import PASSWORD, PASSWORDS, Centre
 
 VARIABLE = "hunter2-0451"
 KEYS = """

@@ -5,13 +5,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
-from tests.clusters.slurm import SlurmCluster
 from tests.faults.invariants import COUNTS, assert_books_balance
 from tests.harness.portal import Portal
 from tests.harness.services import Postgres
 from tests.soak.checks import check
 from tests.soak.faults import Faults
 from tests.soak.runs import Run
+from tests.testbed.slurm import SlurmCluster
 
 # More than the cluster and the lab's cap have room for, so that some always wait.
 AT_ONCE = 12

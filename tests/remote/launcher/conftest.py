@@ -1,0 +1,19 @@
+import pytest
+
+from tests.harness.machine import OLD_PYTHON, require
+from tests.remote.launcher.attempts import Attempt
+
+
+@pytest.fixture
+def attempt(tmp_path):
+    """Makes an Attempt from a script and a job's settings."""
+    require(OLD_PYTHON)
+    made = []
+
+    def make(script="", plan=None, under=tmp_path, **settings):
+        made.append(Attempt(under / f"run {len(made)}", script, plan, **settings))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.kill()
