@@ -25,12 +25,12 @@ import textwrap
 import zipfile
 from pathlib import Path
 
-from tests.clusters.slurm import SlurmCluster
 from tests.compat.answers import Browser, answer, rows
 from tests.compat.released import MIGRATION_FILES, RELEASES, ReleasedPortal, checksum, unpack
 from tests.harness.api import Job, Person
 from tests.harness.machine import wait_for
 from tests.harness.services import POSTGRES_BIN, Postgres
+from tests.testbed.slurm import SlurmCluster
 
 PASSWORD = "only-for-these-fixtures"
 # Slurm counts whole seconds, so a job that is to be charged must last for more than one.
