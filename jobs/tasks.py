@@ -14,7 +14,7 @@ from jobs.lifecycle import (
     following,
     polling,
     reconciler,
-    releasing,
+    retrying,
     submitting,
 )
 from jobs.metrics import ingestion, tensorboard
@@ -60,14 +60,14 @@ def cancel(account_id: int) -> None:
     cancelling.cancel_due(account_id)
 
 
-@shared_task(name=full_name(CeleryTask.RELEASE))
-def release_due(account_id: int) -> None:
-    releasing.release_due(account_id)
+@shared_task(name=full_name(CeleryTask.RETRY))
+def retry(account_id: int) -> None:
+    retrying.retry_due(account_id)
 
 
-@shared_task(name=full_name(CeleryTask.RELEASE_ATTEMPT))
+@shared_task(name=full_name(CeleryTask.RETRY_ATTEMPT))
 def release(attempt_id: int) -> None:
-    releasing.release(attempt_id)
+    retrying.retry_attempt(attempt_id)
 
 
 @shared_task(name=full_name(CeleryTask.RUN_CLUSTER_OPERATION))

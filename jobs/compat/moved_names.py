@@ -28,7 +28,7 @@ NAMES = {
     "jobs.diagnosis.rules.rule:Clue": "jobs.frameworks.causes:Clue",
     "jobs.diagnosis.rules.stalls:RULES": "jobs.diagnosis.rules:STALLS",
     "jobs.labs.founding:set_clusters": "jobs.clusters.lab_access:set_clusters",
-    "jobs.lifecycle.cancelling:release": "jobs.lifecycle.releasing:release",
+    "jobs.lifecycle.cancelling:release": "jobs.lifecycle.retrying:retry_attempt",
     "jobs.lifecycle.digests:digest_now": "jobs.metrics.ingestion_thread:ingest_now",
     "jobs.lifecycle.following:Session": "jobs.lifecycle.following:FollowerSession",
     "jobs.lifecycle.lanes:lane": "jobs.lifecycle.account_locks:account_lock",

@@ -9,7 +9,7 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="attempt",
-            name="release_asked_at",
+            name="retry_due",
             field=models.DateTimeField(blank=True, null=True),
         ),
     ]

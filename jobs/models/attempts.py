@@ -69,8 +69,8 @@ class Attempt(models.Model):
     cancel_sent_at = models.DateTimeField(null=True, blank=True)
     cancelled_by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
     cancel_reason = models.TextField(blank=True)
-    # From a press of Retry until the scheduler has been told.
-    release_asked_at = models.DateTimeField(null=True, blank=True)
+    # When the scheduler is next to be told to release it. Set by Retry, until it has been told.
+    retry_due = models.DateTimeField(null=True, blank=True)
 
     # The scheduler's word. The reason is in its own words, and the explanation in plain ones.
     scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from jobs import access, audit, quotas
 from jobs.errors import Invalid, invalid
-from jobs.lifecycle import releasing, states
+from jobs.lifecycle import retrying, states
 from jobs.lifecycle.admission import admit
 from jobs.models import Account, Job, State, Sweep, User
 from jobs.models.rows import locked, update
@@ -70,12 +70,12 @@ def retry(job: Job, by: User) -> None:
     """Have the scheduler release a job that is stuck, as soon as a worker can reach it."""
     with locked(job.pk) as job:
         if job.attempt.is_stuck:
-            releasing.ask(job.attempt)
+            retrying.ask(job.attempt)
             states.note(job, "Asked the scheduler to try again.", by)
             if by != job.owner:
                 audit.record(by, "job.retry", "Asked the scheduler to try again.", job=job)
             _wake_account(job)
-            dispatch.send(CeleryTask.RELEASE, job.account_id, account=job.account)
+            dispatch.send(CeleryTask.RETRY, job.account_id, account=job.account)
 
 
 @transaction.atomic

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from jobs import submission, tasks
-from jobs.lifecycle import reconciler, releasing
+from jobs.lifecycle import reconciler, retrying
 from jobs.runtime import dispatch
 from jobs.runtime.celery_tasks import CeleryTask
 from jobs.schedulers.base import Phase, Reply
@@ -19,7 +19,7 @@ def login_node(monkeypatch):
         return node.reply
 
     node = SimpleNamespace(commands=[], reply=Reply(0), is_down=False, run=run)
-    monkeypatch.setattr(releasing, "connect", lambda account: node)
+    monkeypatch.setattr(retrying, "connect", lambda account: node)
     return node
 
 
@@ -32,11 +32,11 @@ def stuck(scene):
 
 @pytest.fixture
 def reconcile(monkeypatch):
-    """Run the reconciler, and the releases that it sends. Every other message is lost."""
+    """Run the reconciler, and the retries that it sends. Every other message is lost."""
 
     def send(task, *arguments, **_):
-        if task == CeleryTask.RELEASE:
-            tasks.release_due(*arguments)
+        if task == CeleryTask.RETRY:
+            tasks.retry(*arguments)
 
     def run():
         with monkeypatch.context() as patch:
@@ -51,15 +51,19 @@ def test_the_reconciler_finds_a_retry_and_tells_the_scheduler_once(stuck, login_
     assert login_node.commands == []
     submission.retry(stuck.job, stuck.cast.bob)
     reconcile()
+    stuck.clock.tick(60)
     reconcile()
     assert login_node.commands == ["scontrol release 4711"]
 
 
-def test_a_retry_stays_due_until_the_cluster_has_been_reached(stuck, login_node, reconcile):
+def test_a_retry_that_got_no_answer_is_sent_again_a_poll_later(stuck, login_node, reconcile):
     submission.retry(stuck.job, stuck.cast.bob)
     login_node.is_down = True
     reconcile()
     login_node.is_down = False
+    reconcile()
+    assert login_node.commands == []
+    stuck.clock.tick(30)
     reconcile()
     assert login_node.commands == ["scontrol release 4711"]
 
@@ -69,6 +73,7 @@ def test_a_retry_that_was_not_needed_does_not_lift_a_later_hold(stuck, login_nod
     stuck.poll(Phase.QUEUED)
     reconcile()
     stuck.poll(Phase.STUCK, reason="JobHeldUser")
+    stuck.clock.tick(60)
     reconcile()
     assert login_node.commands == []
 
@@ -85,7 +90,7 @@ def test_the_schedulers_refusal_of_a_retry_is_in_the_history(stuck, login_node, 
     submission.retry(stuck.job, stuck.cast.bob)
     reconcile()
     assert stuck.job.events.last().message == "The scheduler said: Access/permission denied"
-    assert not releasing.due().exists()
+    assert stuck.job.attempt.retry_due is None
 
 
 def test_a_retry_that_an_earlier_release_left_in_the_broker_is_carried_out(stuck, login_node):
