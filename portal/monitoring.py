@@ -1,4 +1,4 @@
-"""What a load balancer and Prometheus ask."""
+"""Health checks for a load balancer, and gauges for Prometheus."""
 
 import hmac
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Last year's batch file, read into a job's fields. Nothing in it is dropped in silence."""
+"""Reads an existing batch file into a job's fields, and lists every line that it leaves out."""
 
 import re
 

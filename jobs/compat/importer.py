@@ -8,8 +8,9 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
+from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec, spec_from_file_location
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -27,27 +28,36 @@ def install() -> None:
     for old, new in NAMES.items():
         module, _, name = old.partition(":")
         moved[MODULES.get(module, module)][name] = new
+    # A module is also an attribute of its package.
+    for old, new in MODULES.items():
+        package, _, name = old.rpartition(".")
+        moved[MODULES.get(package, package)][name] = new
     for module, names in moved.items():
         _patches[module].append(functools.partial(_serve_names, names))
     _plan(_serve_attributes, ATTRIBUTES)
     _plan(_accept_arguments, ARGUMENTS)
     _plan(_wrap, WRAPPED)
     sys.meta_path.insert(0, Finder())
+    # These began to load before the hook could see them.
+    for module in _patches.keys() & sys.modules.keys():
+        _patch(sys.modules[module])
 
 
 class Finder(MetaPathFinder):
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if fullname in MODULES:
-            return ModuleSpec(fullname, AliasLoader())
+        if fullname in MODULES and (new := find_spec(MODULES[fullname])) and new.origin:
+            return spec_from_file_location(
+                fullname, new.origin, loader=AliasLoader(fullname, new.origin)
+            )
         if fullname in _patches and (spec := PathFinder.find_spec(fullname, path)) and spec.origin:
             spec.loader = PatchingLoader(fullname, spec.origin)
             return spec
         return None
 
 
-class AliasLoader(Loader):
+class AliasLoader(SourceFileLoader):
     """The old path gives the very same module, so that its state and its patches are shared."""
 
     def exec_module(self, module: ModuleType) -> None:
@@ -58,8 +68,7 @@ class AliasLoader(Loader):
 class PatchingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        for patch in _patches[module.__name__]:
-            patch(module)
+        _patch(module)
 
 
 class RenamedAttribute:
@@ -73,6 +82,11 @@ class RenamedAttribute:
         return getattr(instance, self.new)
 
 
+def _patch(module: ModuleType) -> None:
+    for patch in _patches[module.__name__]:
+        patch(module)
+
+
 def _plan(patch: Callable[[str, T, ModuleType], None], table: Mapping[str, T]) -> None:
     for target, change in table.items():
         module, _, path = target.partition(":")
@@ -82,7 +96,8 @@ def _plan(patch: Callable[[str, T, ModuleType], None], table: Mapping[str, T]) -
 def _serve_names(names: Mapping[str, str], module: ModuleType) -> None:
     def look_up(name: str) -> Any:
         if name == "__all__":  # `import *` asks for it
-            return [*(each for each in vars(module) if not each.startswith("_")), *names]
+            renamed = (each for each, new in names.items() if ":" in new)
+            return [*(each for each in vars(module) if not each.startswith("_")), *renamed]
         if name not in names:
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         _warn(name, names[name].replace(":", "."))

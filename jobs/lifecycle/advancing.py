@@ -1,4 +1,4 @@
-"""Moving an attempt on, from all that its run folder and its scheduler have said."""
+"""Starts, requeues, ends and charges an attempt, from all that is known of it so far."""
 
 import logging
 from datetime import timedelta

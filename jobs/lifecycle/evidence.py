@@ -1,4 +1,4 @@
-"""What is known of an attempt's times. A record's own is believed only within what was seen."""
+"""An attempt's start and end times. A status file's own are kept within what was observed."""
 
 from datetime import datetime, timedelta
 

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jobs.logs.places import Place
+from jobs.logs.cursors import Place
 from jobs.logs.rows import row_start
 from jobs.logs.store import AttemptLogs, Copy
 

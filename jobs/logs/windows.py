@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from jobs.logs import rows, search
-from jobs.logs.places import Place
+from jobs.logs.cursors import Place
 from jobs.logs.rows import Row, RowEnd
 from jobs.logs.store import AttemptLogs
 from jobs.logs.timeline import Timeline

@@ -23,7 +23,7 @@ from jobs.remote import events
 from jobs.runtime import dispatch, locks
 from jobs.runtime.celery_tasks import CeleryTask
 
-# Seconds between two readings of a run folder: with event files, and so far without.
+# Seconds between two reads of a run folder: with event files, and so far without.
 OFTEN, SELDOM = 10, 30
 RETRY, GIVE_UP = timedelta(minutes=1), timedelta(days=7)
 JOBS_A_CALL, CALLS_A_TURN = 100, 4

@@ -1,4 +1,4 @@
-"""What a member may ask for, told before a job exists."""
+"""Whether a member's limits allow a job at all, and how much they have left."""
 
 import sys
 from collections.abc import Iterator

@@ -16,7 +16,7 @@ from jobs.runtime.celery_tasks import CeleryTask
 OWNERS_ONLY = ["attempts/*/*plan.json*"]
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     items: list[Item]
     total: int
 
@@ -28,12 +28,12 @@ def get(
     wanted: slice | None = None,
     offset: int = 0,
     limit: int = MOST_ITEMS,
-) -> Listing | Contents:
+) -> FolderListing | Contents:
     """A page of a folder's listing, or the wanted bytes of a file."""
     span = {"start": wanted.start, "end": wanted.stop} if wanted else {}
     reply, spool = _ask(job, user, "get", path, offset=offset, limit=limit, **span)
     if reply.kind == "folder":
-        return Listing(reply.items, reply.count)
+        return FolderListing(reply.items, reply.count)
     return Contents(spool.body(reply.length), reply.start, reply.length, reply.size)
 
 

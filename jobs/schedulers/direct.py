@@ -39,7 +39,7 @@ class Record(BaseModel):
     ended: int | None
 
 
-class Listing(BaseModel):
+class QueueListing(BaseModel):
     jobs: list[Record]
 
 
@@ -74,7 +74,7 @@ class Direct(Scheduler):
         return self._call("status")
 
     def parse_status(self, reply: Reply) -> dict[str, Status]:
-        return {str(record.id): _status(record) for record in _read(Listing, reply).jobs}
+        return {str(record.id): _status(record) for record in _read(QueueListing, reply).jobs}
 
     def cancel_command(self, ids: Sequence[str]) -> str:
         return self._call("cancel", *ids)

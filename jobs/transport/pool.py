@@ -27,14 +27,14 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Slot:
+class PoolEntry:
     lock: threading.Lock = field(default_factory=threading.Lock)
     connection: Connection | None = None
     identity: tuple[object, ...] = ()
     logged_in: float = -LEAST_SECONDS_BETWEEN_LOGINS
 
 
-_slots: dict[int, Slot] = {}
+_entries: dict[int, PoolEntry] = {}
 
 
 def connect(account: Account, asked: bool = False, answer: Answerer | None = None) -> Connection:
@@ -42,28 +42,30 @@ def connect(account: Account, asked: bool = False, answer: Answerer | None = Non
 
     A refused or resting account is not tried, unless a person has just `asked`.
     """
-    slot = _slots.setdefault(account.pk, Slot())
+    entry = _entries.setdefault(account.pk, PoolEntry())
     database.release()
-    if not slot.lock.acquire(timeout=60):
+    if not entry.lock.acquire(timeout=60):
         raise Unreachable("Another login is still under way.")
     try:
-        if not (slot.connection and slot.connection.link.is_alive and _is_current(slot, account)):
-            _reconnect(slot, account, asked or answer is not None, answer)
-        assert slot.connection
-        if (account.condition, account.home) != (Condition.FINE, slot.connection.home):
-            _record_success(account, slot.connection)
+        if not (
+            entry.connection and entry.connection.link.is_alive and _is_current(entry, account)
+        ):
+            _reconnect(entry, account, asked or answer is not None, answer)
+        assert entry.connection
+        if (account.condition, account.home) != (Condition.FINE, entry.connection.home):
+            _record_success(account, entry.connection)
         cluster = account.cluster
         program = cluster.scheduler.program if cluster.scheduler_key else ""
-        slot.connection.prepare_for(program, cluster.bin_dir)
-        return slot.connection
+        entry.connection.prepare_for(program, cluster.bin_dir)
+        return entry.connection
     finally:
-        slot.lock.release()
+        entry.lock.release()
 
 
 def disconnect(account_id: int) -> None:
-    if (slot := _slots.get(account_id)) and slot.connection:
-        slot.connection.link.close()
-        slot.connection = None
+    if (entry := _entries.get(account_id)) and entry.connection:
+        entry.connection.link.close()
+        entry.connection = None
 
 
 def _identity(account: Account) -> tuple[object, ...]:
@@ -71,30 +73,30 @@ def _identity(account: Account) -> tuple[object, ...]:
     return cluster.host, cluster.port, cluster.jump_host, account.login, account.public_key
 
 
-def _is_current(slot: Slot, account: Account) -> bool:
-    if slot.identity != _identity(account):
+def _is_current(entry: PoolEntry, account: Account) -> bool:
+    if entry.identity != _identity(account):
         account.refresh_from_db()  # the caller's copy may be the older one
-    return slot.identity == _identity(account)
+    return entry.identity == _identity(account)
 
 
-def _reconnect(slot: Slot, account: Account, asked: bool, answer: Answerer | None) -> None:
+def _reconnect(entry: PoolEntry, account: Account, asked: bool, answer: Answerer | None) -> None:
     disconnect(account.pk)
     account.refresh_from_db()
     if not asked:
         if not Account.objects.worth_trying().filter(pk=account.pk).exists():
             raise TransportError(account.problem or "The account is not connected yet.")
-        time.sleep(max(slot.logged_in + LEAST_SECONDS_BETWEEN_LOGINS - time.monotonic(), 0))
+        time.sleep(max(entry.logged_in + LEAST_SECONDS_BETWEEN_LOGINS - time.monotonic(), 0))
     link = None
     try:
         link = _link(account, answer)
-        slot.connection = Connection(link)
+        entry.connection = Connection(link)
     except TransportError as error:
         if link:
             link.close()
         _record_failure(account, error)
         raise
-    slot.identity, slot.logged_in = _identity(account), time.monotonic()
-    _record_success(account, slot.connection)
+    entry.identity, entry.logged_in = _identity(account), time.monotonic()
+    _record_success(account, entry.connection)
 
 
 def _link(account: Account, answer: Answerer | None) -> Link:

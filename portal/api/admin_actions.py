@@ -14,7 +14,7 @@ from portal.api.jobs import JobOut, describe
 from portal.http.requests import Request
 
 # Each operation_id is as it was released, since generated clients name their methods by it.
-router = Router()
+router = Router(tags=["quotas"])
 
 
 class Why(BaseModel):

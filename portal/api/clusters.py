@@ -5,14 +5,14 @@ from ninja import Router, Schema
 from ninja.pagination import paginate
 
 from jobs import access
-from jobs.clusters.survey import Survey
+from jobs.clusters.availability import Survey
 from jobs.models import Cluster, User
 from jobs.planning.inventory import Node, Queue
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["clusters"])
 
 
 class AccountOut(Schema):

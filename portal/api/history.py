@@ -17,7 +17,7 @@ from portal.api.paging import Pagination
 from portal.http.requests import Request
 
 # Each operation_id is as it was released, since generated clients name their methods by it.
-router = Router()
+router = Router(tags=["quotas"])
 CSV = {"description": "UTF-8, with a byte-order mark", "content": {"text/csv": {}}}
 
 

@@ -16,7 +16,7 @@ from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["jobs"])
 Key = Annotated[Text, Field(max_length=255)]
 
 

@@ -22,7 +22,7 @@ from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["labs"])
 Slug = Annotated[str, Pattern(r"[\w-]{1,60}", "Use up to 60 letters, digits, - and _.")]
 Clusters = Annotated[list[Name], Field(max_length=200)]
 

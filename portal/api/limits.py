@@ -11,14 +11,14 @@ from jobs import access
 from jobs.models import Boost, Limit, QuotaRequest
 from jobs.quotas import boosts
 from jobs.quotas.boosts import BoostSpec, RequestSpec
-from jobs.quotas.effects import Effect, effects_of
+from jobs.quotas.limit_previews import Effect, effects_of
 from jobs.quotas.limits import LimitSpec, Remark, set_limit
 from jobs.quotas.quota_usage import AMOUNTS
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["quotas"])
 
 
 class Effects(Schema):

@@ -13,7 +13,7 @@ from portal.http.requests import Request
 
 MOST_POINTS = 60_000
 
-router = Router()
+router = Router(tags=["metrics"])
 
 
 class PointOut(Schema):

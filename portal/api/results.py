@@ -15,7 +15,7 @@ from portal.http import downloads
 from portal.http.downloads import BYTES
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["results"])
 
 ERRORS = {REFUSALS | {503}: Errors}
 DOWNLOAD: dict[str, Any] = {
@@ -73,7 +73,7 @@ def file(request: Request, job_id: int, path: str, query: Query[FileQuery]) -> A
         return downloads.archive_download(request, job, path)
     wanted = downloads.wanted_range(request)
     found = folder.get(job, request.user, path, wanted, query.offset, query.limit)
-    if isinstance(found, folder.Listing):
+    if isinstance(found, folder.FolderListing):
         return {"path": path.strip("/"), "items": found.items, "count": found.total}
     return downloads.file_download(request, found, path)
 

@@ -12,34 +12,34 @@ Make a token on [your account page](/account#tokens), and send it as `Authorizat
 whoever is signed in to this browser. A refusal has the shape `{"errors": [{"field", "message"}]}`.
 """
 
-# The headings of the docs page, in order.
-TAGS: dict[str, str] = {
-    "Scripts": "Upload code and keep its versions.",
-    "Jobs": "Submit, follow, cancel and resume jobs.",
-    "Sweeps": "Run one script over many values of its arguments.",
-    "Logs and results": "A job's output, metrics and files.",
-    "Clusters": "Where jobs can run.",
-    "Labs": "Labs, their members and invitations.",
-    "Quotas": "Limits, boosts and requests for more.",
-    "Usage and history": "A lab's usage, ledger and audit log, and your notices.",
-    "Admin actions": "Hold, release, move up, give up on and refund jobs.",
+# The headings of the docs page, in order. Generated clients name their classes by these.
+TAGS = {
+    "scripts": "Upload code and keep its versions.",
+    "jobs": "Submit, list, cancel and resume jobs.",
+    "sweeps": "Run one script over many values of its arguments.",
+    "logs": "Follow a job's states and output as they happen.",
+    "metrics": "A job's curves.",
+    "results": "A job's logs and files, and what it ran.",
+    "clusters": "Where jobs can run.",
+    "labs": "Labs, their members and invitations.",
+    "quotas": "Limits, usage, admin actions, the ledger, the audit log and notices.",
 }
 
-ROUTERS: dict[str, str] = {
-    # One module a line, with its tag.
-    "clusters": "Clusters",
-    "jobs": "Jobs",
-    "labs": "Labs",
-    "limits": "Quotas",
-    "history": "Usage and history",
-    "admin_actions": "Admin actions",
-    "results": "Logs and results",
-    "metrics": "Logs and results",
-    "scripts": "Scripts",
-    "sweeps": "Sweeps",
-    "stream": "Logs and results",
-    "usage": "Usage and history",
-}
+ROUTERS: list[str] = [
+    # One module a line.
+    "clusters",
+    "jobs",
+    "labs",
+    "limits",
+    "history",
+    "admin_actions",
+    "results",
+    "metrics",
+    "scripts",
+    "sweeps",
+    "stream",
+    "usage",
+]
 
 
 class DocsPage(Swagger):
@@ -56,5 +56,5 @@ api = NinjaAPI(
     openapi_extra={"tags": [{"name": name, "description": text} for name, text in TAGS.items()]},
 )
 errors.install(api)
-for module, tag in ROUTERS.items():
-    api.add_router("", f"portal.api.{module}.router", tags=[tag])
+for module in ROUTERS:
+    api.add_router("", f"portal.api.{module}.router")

@@ -20,7 +20,7 @@ from portal.api.paging import Pagination
 from portal.http.downloads import BYTES, download
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["scripts"])
 Files = File[list[UploadedFile] | None]
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from ninja import Header, Router
 
 from jobs import access
-from jobs.logs.places import Place, read_place, write_place
+from jobs.logs.cursors import Place, read_place, write_place
 from jobs.logs.tail import Tail
 from jobs.models import Attempt, Job
 from portal.api.errors import REFUSALS, Errors
@@ -19,7 +19,7 @@ from portal.http.job_watch import News, watch
 from portal.http.requests import Request
 from portal.http.streams import Stream, event
 
-router = Router()
+router = Router(tags=["logs"])
 # How long an attempt's end is held back, for its last lines to be copied.
 LAST_LINES_WAIT = timedelta(seconds=6)
 EVENTS = {"description": "Events", "content": {"text/event-stream": {}}}
@@ -44,14 +44,14 @@ def stream(
     job = access.job_to_see(request.user, job_id)
     if last_event_id:
         number, *place = read_place(last_event_id, 1 + len(job.log_names), "Last-Event-ID")
-        return watch(request, job, Reporter(access.attempt_of(job, number), tuple(place)))
-    reporter = Reporter(job.attempt)
+        return watch(request, job, ApiReporter(access.attempt_of(job, number), tuple(place)))
+    reporter = ApiReporter(job.attempt)
     if start == "end":
         reporter.tail.skip_to_end()
     return watch(request, job, reporter)
 
 
-class Reporter:
+class ApiReporter:
     def __init__(self, attempt: Attempt, place: Place | None = None) -> None:
         self._state = ""
         self._begin(attempt, place)

@@ -13,7 +13,7 @@ from portal.api.jobs import JobOut, Key, describe
 from portal.api.paging import Pagination
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["sweeps"])
 
 
 class SweepIn(JobSpec, sweeps.SweepSpec):

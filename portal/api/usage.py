@@ -15,7 +15,7 @@ from jobs.quotas.quota_usage import AMOUNTS, OutsideJob, Quota
 from portal.api.errors import REFUSALS, Errors
 from portal.http.requests import Request
 
-router = Router()
+router = Router(tags=["quotas"])
 
 
 class QuotaOut(Schema):

@@ -1,4 +1,4 @@
-"""What is going on: my jobs, my quota, and where there is room."""
+"""The dashboard: a person's jobs, their quota, and each cluster's free GPUs."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from django.urls import path
 from django.views.decorators.http import require_GET
 
 from jobs import access, quotas
-from jobs.clusters.survey import surveys_for
+from jobs.clusters.availability import surveys_for
 from jobs.examples import EXAMPLES
 from jobs.models import Job, Script, State, User
 from portal.accounts.account import has_no_way_back

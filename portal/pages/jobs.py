@@ -1,4 +1,4 @@
-"""Where is that run: every job that a person may see, with the search and filters in the URL."""
+"""The list of every job that a person may see, with the search and filters in the URL."""
 
 from collections.abc import Mapping
 from typing import Any

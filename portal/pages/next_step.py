@@ -1,4 +1,4 @@
-"""What stands between a newcomer and their first job."""
+"""The dashboard's prompt for a newcomer: the next thing to set up before a first job."""
 
 from typing import NamedTuple
 

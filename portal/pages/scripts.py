@@ -1,4 +1,4 @@
-"""What code do we have? The list, and one script with its files, editor and versions."""
+"""The list of scripts, and one script with its files, editor and versions."""
 
 from typing import Any
 

@@ -24,7 +24,7 @@ def job(site, cast):
 
 @pytest.fixture
 def listen(site, cast, job, monkeypatch):
-    """Open the job's stream. Only wake-ups can move it, so one that is missed hangs the test."""
+    """Open the job's stream. Only pub/sub moves it, so a missed message hangs the test."""
     monkeypatch.setattr(job_watch, "LOGS_EVERY_SECONDS", 600)
 
     def listen(after=None, session=None, **query):
@@ -139,7 +139,9 @@ def test_it_ends_when_its_reader_loses_access(cast, job, listen, right):
     assert list(events) == []
 
 
-def test_it_ends_after_a_sign_out_even_if_the_wake_up_is_lost(site, cast, listen, monkeypatch):
+def test_it_ends_after_a_sign_out_even_if_the_pubsub_message_is_lost(
+    site, cast, listen, monkeypatch
+):
     monkeypatch.setattr(job_watch, "LOGS_EVERY_SECONDS", 0.02)
     monkeypatch.setattr(job_watch, "DATABASE_EVERY_SECONDS", 0.02)
     browser, session = cast.browser(cast.carol), site.api(cast.carol)

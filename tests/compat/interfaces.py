@@ -85,6 +85,7 @@ def _api():
         for method, operation in methods.items():
             name = f"api {method.upper()} {path}"
             yield f"{name} is {operation['operationId']}"
+            yield from (f"{name} under {tag}" for tag in operation["tags"])
             for each in operation.get("parameters", ()):
                 yield f"{name} {each['in']} {each['name']}"
             bodies = {"takes": operation.get("requestBody", {})} | operation["responses"]

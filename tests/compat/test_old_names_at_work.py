@@ -85,6 +85,20 @@ def test_an_old_path_works_as_a_programs_first_import(module):
     assert subprocess.run([sys.executable, "-c", f"import {module}"], cwd=ROOT).returncode == 0
 
 
+@pytest.mark.slow
+def test_a_moved_module_is_still_an_attribute_of_its_package():
+    program = "import portal, jobs.uploads; jobs.uploads.advice, jobs.locks, portal.redaction"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.slow
+def test_a_moved_script_still_runs_by_its_old_name():
+    command = [sys.executable, "-m", "jobs.remote.versions"]
+    assert 'muster-result: {"found": {"python"' in subprocess.check_output(
+        command, cwd=ROOT, text=True
+    )
+
+
 def test_no_module_has_taken_a_moved_ones_path():
     paths = (ROOT / old.replace(".", "/") for old in MODULES)
     taken = [path for path in paths if path.with_suffix(".py").exists() or any(path.glob("*.py"))]

@@ -3,11 +3,14 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from jobs.frameworks import FRAMEWORKS
 from jobs.planning.modes import Mode
+from jobs.planning.plan import make_plan
+from jobs.planning.spec import read_spec
 from jobs.remote.launcher import roles
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +41,22 @@ def test_one_class_teaches_the_whole_portal_another_framework(tmp_path):
         "values": {"loss": 0.5},
         "diagnosis": "worker-0 broke its toy.",
     }
+
+
+def test_one_launcher_module_gives_another_frameworks_tasks_their_roles(monkeypatch):
+    toy = SimpleNamespace(
+        MODES=("toy",),
+        role_variables=lambda plan, task, addresses: {"TOY_RANK": str(task["index"])},
+        other_variables=lambda plan: {},
+        role_flags=lambda plan, task, addresses: ["--toy"],
+    )
+    monkeypatch.setattr(roles, "FRAMEWORKS", (*roles.FRAMEWORKS, toy))
+    spec = read_spec({"script": 1, "cluster": "falcon", "mode": "multi-worker", "nodes": 2})
+    plan = make_plan(spec, "train.py").model_dump(mode="json") | {"mode": "toy"}
+    task, addresses = plan["tasks"][1], roles.example_addresses(plan)
+    variables = roles.variables(plan, task, addresses, {})
+    assert (variables["TOY_RANK"], "TF_CONFIG" in variables) == ("1", False)
+    assert roles.command(plan, task, addresses, "python") == ["python", "train.py", "--toy"]
 
 
 def test_the_rest_of_jobs_does_not_name_tensorflow_or_keras():

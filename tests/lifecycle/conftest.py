@@ -55,15 +55,15 @@ class Scene:
     def read(self, records=(), log=b"", missing=False):
         """The follower has read all that there is, in each attempt's folder."""
         for attempt in Attempt.objects.filter(job=self.pk, is_followed=True):
-            reading = RunFolderSync(attempt)
+            sync = RunFolderSync(attempt)
             if attempt == self.job.attempt:
-                reading.add_to_log("worker-0.log", attempt.logs.log("worker-0").size, log)
+                sync.add_to_log("worker-0.log", attempt.logs.log("worker-0").size, log)
                 for name, record in dict(records).items():
-                    reading.add_record(name, json.dumps(record).encode())
-            reading.conclude(self.clock.now.timestamp(), missing)
+                    sync.add_record(name, json.dumps(record).encode())
+            sync.conclude(self.clock.now.timestamp(), missing)
 
     def poll(self, phase=None, runs=(), **fields):
-        """A good poll, and then a reading. With no phase, the job is not listed."""
+        """A good poll, and then a sync. With no phase, the job is not listed."""
         for attempt in Attempt.objects.filter(job=self.pk, is_open=True, submit_tries__gt=0):
             listed = phase and Status(attempt.scheduler_id, phase, attempt.token, **fields)
             poll_results.apply(poll_results.PollResult(attempt, self.clock.now, listed, runs))

@@ -41,7 +41,7 @@ def test_polls_that_are_due_together_are_spread(sixty_accounts, sent, poll_secon
     assert [pk for task, pk in sent if task == "poll"] == sixty_accounts[:at_once]
 
 
-def test_so_are_readings_of_event_files(cast, sixty_accounts, sent):
+def test_reads_of_event_files_that_are_due_together_are_spread(cast, sixty_accounts, sent):
     for age, account in enumerate(sixty_accounts[:6] * 2):
         due = timezone.now() - timedelta(seconds=age)
         Job.objects.filter(pk=cast.job().pk).update(account=account, metrics_due_at=due)
@@ -51,10 +51,10 @@ def test_so_are_readings_of_event_files(cast, sixty_accounts, sent):
 
 
 def beat(play):
-    reading = RunFolderSync(play.job.attempt)
-    reading.add_record("heartbeat-0", json.dumps({"time": play.began.timestamp()}).encode())
-    reading.conclude(None, missing=False)
-    return reading
+    sync = RunFolderSync(play.job.attempt)
+    sync.add_record("heartbeat-0", json.dumps({"time": play.began.timestamp()}).encode())
+    sync.conclude(None, missing=False)
+    return sync
 
 
 @pytest.fixture
@@ -64,16 +64,16 @@ def running(scene, monkeypatch):
 
 
 def test_an_accounts_heartbeats_share_one_query(running, django_assert_num_queries):
-    readings = [beat(play) for play in running]
+    syncs = [beat(play) for play in running]
     with django_assert_num_queries(1):
-        RunFolderSync.store_heartbeats(readings)
-        RunFolderSync.store_heartbeats(readings)
+        RunFolderSync.store_heartbeats(syncs)
+        RunFolderSync.store_heartbeats(syncs)
     assert [set(play.job.attempt.records) for play in running] == [{"started", "heartbeat-0"}] * 3
 
 
 def test_a_late_heartbeat_does_not_undo_an_ending(running):
-    readings = [beat(play) for play in running]
+    syncs = [beat(play) for play in running]
     running[0].record("verdict", outcome="succeeded")
-    RunFolderSync.store_heartbeats(readings)
+    RunFolderSync.store_heartbeats(syncs)
     assert [len(play.job.attempt.heartbeats) for play in running] == [1, 1, 1]
     assert running[0].job.attempt.verdict["outcome"] == running[0].job.state == "succeeded"

@@ -18,12 +18,12 @@ def test_usage_gives_limits_use_holders_and_the_line(life, cast):
     life.limit(max_gpus=3, gpu_hours=100)
     life.limit(each_member=True, max_gpus=2, cluster="falcon")
     life.spend(gpus=2, hours=3)
-    holder, waiter = life.submit(gpus=2), life.submit(cast.carol, gpus=2)
+    holder, waiting = life.submit(gpus=2), life.submit(cast.carol, gpus=2)
     now = usage(cast)
     assert (now["max_gpus"], now["gpus_in_use"], now["gpu_hours"]) == (3, 2, 100)
     assert (now["gpu_hours_used"], now["gpu_hours_reserved"], now["gpu_hours_left"]) == (6, 2, 92)
     assert [(each["job"], each["member"]) for each in now["holders"]] == [(holder.pk, "bob")]
-    assert [(each["job"], each["place"]) for each in now["waiting"]] == [(waiter.pk, 1)]
+    assert [(each["job"], each["place"]) for each in now["waiting"]] == [(waiting.pk, 1)]
     assert now["members"][1]["clusters"][0]["max_gpus"] == 2
     assert now["daily"] == [{"member": "bob", "day": "2027-03-10", "gpu_hours": 6}]
 

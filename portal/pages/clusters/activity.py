@@ -1,4 +1,4 @@
-"""What does Muster send to this cluster, how often, and as whom? For admins."""
+"""For admins: what Muster sends to a cluster, how often, and as whom."""
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from jobs import access
 from jobs.clusters import accounts
-from jobs.clusters.traffic import Traffic
+from jobs.clusters.scheduler_load import Traffic
 from jobs.errors import Forbidden
 from jobs.models import Membership
 from portal.http.requests import Request

@@ -15,7 +15,7 @@ from jobs.models import Chore, Lab, User
 from portal.http.forms import Form, posted
 from portal.http.requests import Request
 from portal.pages.clusters import fields
-from portal.pages.clusters.fields import Typed
+from portal.pages.clusters.fields import PastedField
 
 # The first part of a login node's name seldom names the cluster.
 ROLE = r"(login|ssh|submit|head|master|front(end)?|portal|gateway)[-_]?\d*"
@@ -23,14 +23,14 @@ FOLDED = ("jump_host", "jump_login", "run_root", "allow_prompts", "shared")
 
 
 class NewClusterForm(Form):
-    host = Typed(
+    host = PastedField(
         input_parsing.read_address,
         "Login node",
         "login.example.edu",
         help_text="The host that you reach with ssh. For another port, write host:2222.",
     )
     login = fields.login_field("Your login name there", required=False)
-    name = Typed(
+    name = PastedField(
         fields.read_name,
         "Name in Muster",
         max_length=60,
@@ -38,7 +38,7 @@ class NewClusterForm(Form):
         help_text="Taken from the host, if left empty. It cannot be changed later.",
     )
     labs = fields.labs_field()
-    first_lab = Typed(
+    first_lab = PastedField(
         fields.read_name,
         "Your lab",
         "lab",
@@ -46,7 +46,7 @@ class NewClusterForm(Form):
         required=False,
         help_text="Jobs belong to a lab, and there is none yet. You will be its admin.",
     )
-    jump_host = Typed(
+    jump_host = PastedField(
         input_parsing.read_address, "Jump host", "gateway.example.edu", required=False
     )
     jump_login = fields.jump_login_field()

@@ -1,4 +1,4 @@
-"""Am I connected? A person's account on a cluster, its key, and the connection test."""
+"""A person's account on a cluster, its key, and the connection test."""
 
 import shlex
 
@@ -24,7 +24,7 @@ SHOWN_AS_STEPS = (Chore.Kind.TEST, Chore.Kind.CONNECT, Chore.Kind.RENEW)
 class AccountForm(Form):
     login = fields.login_field(help_text="The name that you give to ssh.")
     jump_login = fields.jump_login_field()
-    charge_account = fields.Typed(
+    charge_account = fields.PastedField(
         fields.matching(r"\w[\w.@+-]*", "Use only letters, digits and the signs . _ - + @"),
         "Charge account",
         required=False,
@@ -42,7 +42,7 @@ class AccountForm(Form):
 
 
 class CertificateForm(Form):
-    certificate = fields.Typed(
+    certificate = fields.PastedField(
         str,
         "Certificate",
         "ssh-ed25519-cert-v01@openssh.com AAAA…",

@@ -5,7 +5,7 @@ from django.http import QueryDict
 
 from jobs.clusters import input_parsing
 from portal.http.forms import Form
-from portal.pages.clusters.fields import Typed
+from portal.pages.clusters.fields import PastedField
 
 
 class Way(NamedTuple):
@@ -31,13 +31,13 @@ def _program(text: str) -> str:
 
 
 class RecipeForm(Form):
-    name = Typed(str, "Name", "tf", max_length=60)
+    name = PastedField(str, "Name", "tf", max_length=60)
     published = forms.BooleanField(
         label="Publish it to everyone on this cluster",
         help_text="Its set-up lines will run in each person's own account.",
         required=False,
     )
-    setup = Typed(
+    setup = PastedField(
         input_parsing.tidy_setup,
         "Set-up lines",
         rows=5,
@@ -47,7 +47,7 @@ class RecipeForm(Form):
     shell = forms.ChoiceField(
         label="They are written for", choices=[("bash", "bash"), ("csh", "csh or tcsh")]
     )
-    python = Typed(_program, "Python", initial="python3", help_text="A name or a full path.")
+    python = PastedField(_program, "Python", initial="python3", help_text="A name or a full path.")
     legacy_keras = forms.BooleanField(
         label="Use legacy Keras",
         help_text="From TensorFlow 2.16, model.fit on several workers needs this, and tf-keras.",
@@ -75,7 +75,7 @@ class RecipeForm(Form):
 
 
 class EnvironmentForm(RecipeForm):
-    image = Typed(
+    image = PastedField(
         _program,
         "Apptainer image",
         "/apps/images/tensorflow.sif",
@@ -85,7 +85,7 @@ class EnvironmentForm(RecipeForm):
 
 
 class BuildForm(RecipeForm):
-    packages = Typed(
+    packages = PastedField(
         input_parsing.read_packages,
         "Packages",
         rows=6,
@@ -97,7 +97,7 @@ class BuildForm(RecipeForm):
         help_text="Only what is missing is installed, and the original is left as it is.",
         required=False,
     )
-    folder = Typed(
+    folder = PastedField(
         input_parsing.read_folder,
         "Build it in",
         help_text="TensorFlow with CUDA takes several GB. The nodes must share this folder.",

@@ -1,4 +1,4 @@
-"""How do I get TensorFlow here? A cluster's published environments, and a person's own."""
+"""A cluster's published environments, and a person's own."""
 
 from contextlib import suppress
 from typing import Any

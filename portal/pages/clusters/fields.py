@@ -17,7 +17,7 @@ SHARING = (
 )
 
 
-class Typed(forms.CharField):
+class PastedField(forms.CharField):
     """`read` tidies the text, or raises ValueError with a sentence."""
 
     def __init__(
@@ -67,11 +67,11 @@ def labs_field() -> forms.Field:
     )
 
 
-def login_field(label: str = "Login name", **rest: Any) -> Typed:
-    return Typed(input_parsing.read_login, label, max_length=100, **rest)
+def login_field(label: str = "Login name", **rest: Any) -> PastedField:
+    return PastedField(input_parsing.read_login, label, max_length=100, **rest)
 
 
-def jump_login_field() -> Typed:
+def jump_login_field() -> PastedField:
     return login_field("Login name on the jump host", required=False, help_text="If it differs.")
 
 
@@ -84,8 +84,8 @@ def prompts_field() -> forms.BooleanField:
     )
 
 
-def run_root_field() -> Typed:
-    return Typed(
+def run_root_field() -> PastedField:
+    return PastedField(
         input_parsing.read_folder,
         "Run folder",
         initial="~/muster",

@@ -1,10 +1,10 @@
-"""Where is there room? The list of clusters, and the map of one."""
+"""The list of clusters, and the map of one cluster's nodes."""
 
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from jobs import access
-from jobs.clusters.survey import Survey, surveys_for
+from jobs.clusters.availability import Survey, surveys_for
 from portal.http.requests import Request
 from portal.pages.clusters import nodemap
 from portal.pages.clusters.frame import render_tab

@@ -14,7 +14,7 @@ from jobs.planning.messages import problems_in
 from jobs.schedulers import SCHEDULERS
 from portal.http.forms import Form
 from portal.pages.clusters import fields
-from portal.pages.clusters.fields import Typed, matching
+from portal.pages.clusters.fields import PastedField, matching
 
 SSH_FIELDS = (
     "host",
@@ -29,22 +29,24 @@ SSH_FIELDS = (
 
 
 class SettingsForm(Form):
-    host = Typed(input_parsing.read_host, "Login node")
+    host = PastedField(input_parsing.read_host, "Login node")
     port = forms.IntegerField(min_value=1, max_value=65535)
-    host_keys = Typed(
+    host_keys = PastedField(
         input_parsing.read_host_keys,
         "Pinned host keys",
         rows=2,
         required=False,
         help_text="One on each line. Any other key stops the connection.",
     )
-    jump_host = Typed(input_parsing.read_host, "Jump host", required=False)
+    jump_host = PastedField(input_parsing.read_host, "Jump host", required=False)
     jump_port = forms.IntegerField(label="Its port", min_value=1, max_value=65535)
-    jump_host_keys = Typed(input_parsing.read_host_keys, "Its pinned keys", rows=2, required=False)
+    jump_host_keys = PastedField(
+        input_parsing.read_host_keys, "Its pinned keys", rows=2, required=False
+    )
     allow_prompts = fields.prompts_field()
 
     scheduler_key = forms.ChoiceField(label="Scheduler", required=False)
-    bin_dir = Typed(
+    bin_dir = PastedField(
         matching(r"/[ -~]*", "Give the folder's full path, starting with /."),
         "Folder of its commands",
         required=False,
@@ -70,7 +72,7 @@ class SettingsForm(Form):
         max_value=86400,
         help_text="The environment's set-up included.",
     )
-    interface = Typed(
+    interface = PastedField(
         matching(r"\w[\w.:@-]*", "Write an interface's name, such as ib0."),
         "Network interface",
         "ib0",
@@ -78,7 +80,7 @@ class SettingsForm(Form):
         required=False,
         help_text="Tasks talk over this one, if it is set.",
     )
-    host_suffix = Typed(
+    host_suffix = PastedField(
         matching(r"[\w.-]+", "Write what follows a node's name, such as -ib or .cluster."),
         "Host suffix",
         "-ib",
@@ -152,4 +154,4 @@ def _option_field(name: str, about: FieldInfo, value: object) -> forms.Field:
         return forms.BooleanField(required=False, **traits)
     if about.annotation is int:
         return forms.IntegerField(**traits)
-    return Typed(str, required=False, **traits)
+    return PastedField(str, required=False, **traits)

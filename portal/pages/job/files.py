@@ -119,7 +119,7 @@ def _look(request: Request, job: Job, path: str, number: int) -> dict[str, Any]:
     return _preview(found, path) if isinstance(found, Contents) else _rows(job, found, path, number)
 
 
-def _rows(job: Job, listing: folder.Listing, path: str, number: int) -> dict[str, Any]:
+def _rows(job: Job, listing: folder.FolderListing, path: str, number: int) -> dict[str, Any]:
     remarks = _remarks(job, path, [item.name for item in listing.items])
     places = {name: place for place, name in enumerate(remarks)}
     items = sorted(

@@ -10,8 +10,8 @@ from django.views.decorators.http import require_GET
 
 from jobs import access
 from jobs.errors import Invalid, NotFound
+from jobs.logs.cursors import Place, read_place
 from jobs.logs.noise import is_noise
-from jobs.logs.places import Place, read_place
 from jobs.logs.search import LONGEST_QUERY
 from jobs.logs.windows import LogLine, Reader, Window
 from jobs.models import Job
@@ -101,7 +101,7 @@ class View:
         }
 
 
-class Reporter:
+class PageReporter:
     """Sends `job` when the frame needs redrawing, `rows` as the log grows, and then `end`."""
 
     def __init__(self, view: View, place: Place | None) -> None:
@@ -164,7 +164,7 @@ def live(request: Request, job_id: int) -> HttpResponseBase:
     job = access.job_to_see(request.user, job_id)
     view = View(request, job)
     place = view.place("after") if "after" in request.GET else None
-    return watch(request, job, Reporter(view, place))
+    return watch(request, job, PageReporter(view, place))
 
 
 urlpatterns = [

@@ -93,7 +93,9 @@ def act_on_job(request: Request, job_id: int, action: Action) -> HttpResponse:
     if form.carry_out(lambda typed: action.act(job, **typed, by=request.user)):
         messages.success(request, f"You {action.done} {job.name}.")
         return redirect(back)
-    return render_tab(request, job.lab, "steer", form=form, job=job, action=action, back=back)
+    return render_tab(
+        request, job.lab, "admin_action", form=form, job=job, action=action, back=back
+    )
 
 
 def _form_for(request: Request, job: Job, action: Action) -> Form:

@@ -12,7 +12,7 @@ from jobs.labs import creation
 from jobs.models import Cluster
 from portal.http.forms import Form, posted
 from portal.http.requests import Request
-from portal.pages.clusters.fields import Typed, read_name
+from portal.pages.clusters.fields import PastedField, read_name
 
 
 class ClustersForm(Form):
@@ -24,7 +24,7 @@ class ClustersForm(Form):
 
 
 class LabForm(ClustersForm):
-    name = Typed(
+    name = PastedField(
         read_name, "Name", "vision", max_length=60, help_text="It cannot be changed later."
     )
     as_its_admin = forms.BooleanField(label="Join it, as its admin", required=False)

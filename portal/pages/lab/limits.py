@@ -13,7 +13,7 @@ from jobs import access
 from jobs.errors import Invalid, NotFound
 from jobs.models import Lab, Limit
 from jobs.quotas import boosts
-from jobs.quotas.effects import Effect, effects_of
+from jobs.quotas.limit_previews import Effect, effects_of
 from jobs.quotas.limits import LimitSpec, current, proposed, set_limit
 from jobs.quotas.quota_usage import AMOUNTS, Ceilings
 from portal.http.forms import Form, posted

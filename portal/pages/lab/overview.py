@@ -1,4 +1,4 @@
-"""Who holds what: use against the limits now, the waiting line, and use over time."""
+"""A lab's use against its limits now, its admission queue, and its use over time."""
 
 from typing import Any
 

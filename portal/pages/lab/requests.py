@@ -1,4 +1,4 @@
-"""Asking for more, answering, and boosts."""
+"""Members' requests for higher limits, the admins' answers, and boosts."""
 
 from django import forms
 from django.contrib import messages

@@ -1,4 +1,4 @@
-"""The new-job form. It only reads what is typed: `lifecycle.draft` judges it."""
+"""The new-job form. It only reads what is typed: `submission.draft` judges it."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, cast

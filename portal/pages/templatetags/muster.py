@@ -12,7 +12,7 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 
 from jobs.planning.plan import Plan
-from portal.pages import picture
+from portal.pages import node_diagram
 from portal.pages.badges import badge_of
 
 register = template.Library()
@@ -153,6 +153,6 @@ def snippet(text: str, label: str = "Copy") -> dict[str, Any]:
 
 
 @register.inclusion_tag("parts/nodes.html")
-def nodes(plan: Plan, live: Iterable[picture.LiveTask] | None = None) -> dict[str, Any]:
-    boxes = picture.live_boxes(plan, live) if live else picture.planned_boxes(plan)
-    return {"boxes": boxes, "compact": len(boxes) > picture.MOST_FULL_SIZE_NODES}
+def nodes(plan: Plan, live: Iterable[node_diagram.LiveTask] | None = None) -> dict[str, Any]:
+    boxes = node_diagram.live_boxes(plan, live) if live else node_diagram.planned_boxes(plan)
+    return {"boxes": boxes, "compact": len(boxes) > node_diagram.MOST_FULL_SIZE_NODES}

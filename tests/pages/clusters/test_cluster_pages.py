@@ -93,8 +93,12 @@ def test_the_first_cluster_comes_with_a_lab(cast, typed, name):
     Lab.objects.all().delete()
     form = {"host": "me@kestrel.invalid", "run_root": "~/muster", "first_lab": typed}
     cast.browser(cast.root).post("/clusters/new", form)
-    seat = cast.root.memberships.get()
-    assert (seat.lab.name, seat.is_admin, seat.lab.clusters.get().name) == (name, True, "kestrel")
+    membership = cast.root.memberships.get()
+    assert (membership.lab.name, membership.is_admin, membership.lab.clusters.get().name) == (
+        name,
+        True,
+        "kestrel",
+    )
 
 
 def test_settings_and_the_schedulers_own_options_are_saved_and_audited(cast):

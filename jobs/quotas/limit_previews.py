@@ -1,4 +1,4 @@
-"""Whom a change of limits would affect, told before it is made."""
+"""Whom a change of limits would affect, worked out before the change is made."""
 
 from collections import Counter
 from collections.abc import Iterator

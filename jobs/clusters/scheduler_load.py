@@ -1,4 +1,4 @@
-"""What the portal asks of a cluster's scheduler, and how often: the answer for its centre."""
+"""The commands that the portal sends to a cluster's scheduler, and how often it sends them."""
 
 from dataclasses import dataclass
 from datetime import timedelta

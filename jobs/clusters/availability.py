@@ -1,4 +1,4 @@
-"""A cluster as one person finds it: its nodes, how old that news is, and their account."""
+"""A cluster's free nodes, the age of that listing, and one person's account there."""
 
 from dataclasses import dataclass
 from datetime import timedelta

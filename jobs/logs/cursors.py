@@ -1,4 +1,4 @@
-"""A place in an attempt's logs: an offset in each, in the order of `Job.log_names`."""
+"""A cursor into an attempt's logs: an offset in each, in the order of `Job.log_names`."""
 
 import re
 
