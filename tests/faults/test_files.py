@@ -11,7 +11,11 @@ from tests.harness.portal import ROOT
 
 pytestmark = pytest.mark.slow
 
-THREE_HOURS_BEHIND = "import time, time_machine; time_machine.travel(time.time() - 10800).start()"
+THREE_HOURS_BEHIND = """
+import time, time_machine
+time_machine.travel(time.time() - 10800).start()
+time.time()  # the moved clock stands still until it is first read
+"""
 FORGES = """
     import json, os, signal, sys, time
     status = os.environ['MUSTER_OUTPUT_DIR'] + '/../attempts/1/status/'

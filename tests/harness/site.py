@@ -17,6 +17,14 @@ from portal.asgi import application
 from tests.harness.machine import free_port, wait_for
 
 
+class AbruptServer(uvicorn.Server):
+    async def shutdown(self, sockets=None):
+        # As if it were killed. Otherwise uvicorn answers 500 to a request that is under way.
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
 class Site:
     def __init__(self):
         self.port = free_port()
@@ -30,7 +38,7 @@ class Site:
             log_config=None,
             timeout_graceful_shutdown=0,
         )
-        self._server = uvicorn.Server(config)
+        self._server = AbruptServer(config)
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()
         wait_for(lambda: self._server.started, what="the web server")
