@@ -7,6 +7,7 @@ from jobs.lifecycle import poll_schedule, states
 from jobs.lifecycle.account_locks import account_lock
 from jobs.models import Account, Attempt
 from jobs.models.rows import update
+from jobs.runtime import pubsub
 from jobs.runtime.celery_tasks import CeleryTask
 from jobs.transport import Connection, connect
 
@@ -30,6 +31,7 @@ def retry_due(account: Account) -> None:
             _tell_the_scheduler(connection, account, attempt)
         # Unless Retry has been pressed again meanwhile.
         Attempt.objects.filter(pk=attempt.pk, retry_due=attempt.retry_due).update(retry_due=None)
+        pubsub.publish(pubsub.job_topic(attempt.job_id))
 
 
 def retry_attempt(attempt_id: int) -> None:

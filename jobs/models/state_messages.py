@@ -65,6 +65,8 @@ def _under_way(job: "Job") -> str:
         return f"{'Confirming the submission' if doubtful else 'Submitting'} to {job.cluster}."
     if attempt.left_at or attempt.verdict:
         return "Finishing: reading its last logs and records."
+    if attempt.is_stuck and attempt.retry_due:
+        return f"Retrying: {job.cluster} will be asked to release it as soon as it can be reached."
     if attempt.is_stuck:
         return f"Needs attention: {_queue_reason(attempt)}"
     if job.state == State.QUEUED:

@@ -106,7 +106,8 @@ def _add_lone_file(upload: Upload, project: Project) -> None:
         text = decode(data)
     except ValueError:
         raise refusal(
-            f"{shown(name)} is not a Python script, a notebook, or a zip or tar archive."
+            f"{shown(name)} is not a Python script, a notebook, or a zip or tar archive. "
+            "If it is a script, save it as UTF-8 text."
         ) from None
     if not text.strip():
         raise refusal(f"{shown(name)} is empty.")

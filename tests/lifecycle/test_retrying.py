@@ -56,6 +56,13 @@ def test_the_reconciler_finds_a_retry_and_tells_the_scheduler_once(stuck, login_
     assert login_node.commands == ["scontrol release 4711"]
 
 
+def test_the_job_says_that_a_retry_is_pending_until_it_has_been_sent(stuck, login_node, reconcile):
+    submission.retry(stuck.job, stuck.cast.bob)
+    assert stuck.job.summary.startswith("Retrying: falcon will be asked to release it")
+    reconcile()
+    assert stuck.job.summary.startswith("Needs attention")
+
+
 def test_a_retry_that_got_no_answer_is_sent_again_a_poll_later(stuck, login_node, reconcile):
     submission.retry(stuck.job, stuck.cast.bob)
     login_node.is_down = True

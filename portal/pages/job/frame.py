@@ -98,7 +98,7 @@ def resume(request: Request, job_id: int) -> HttpResponse:
 def retry(request: Request, job_id: int) -> HttpResponse:
     job = access.job_to_control(request.user, job_id)
     submission.retry(job, by=request.user)
-    messages.info(request, "Asked the scheduler to try again.")
+    messages.info(request, "Muster will ask the scheduler to try again.")
     return redirect(job)
 
 
