@@ -1,5 +1,5 @@
 import re
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -23,16 +23,25 @@ def test_lost_sbatch_reply_does_not_run_the_job_twice(portal, slurm):
     assert slurm.jobs_named(ended_truly(portal, slurm, job).token) == 1
 
 
+# Slurm 22.05 can refuse every step of a GPU job that it starts just after a restart.
+ONCE_GPU_STEPS_WORK = """
+until srun --nodes=4 --gres=gpu:1 true </dev/null >/dev/null 2>&1; do sleep 1; done
+exec $REAL "$@"
+"""
+
+
 def test_jobs_outlast_a_controller_that_is_down(portal, slurm):
     running = portal.wait_for_log(portal.submit(COUNTS), "line 3")
-    with slurm.controller_down():
-        unheard = portal.submit(COUNTS, args=["5", "0"])
-        portal.wait_until(unheard, lambda job: "Confirming" in job.summary)
-        assert portal.job(running).state == "running"
-        portal.release(running)
-        assert portal.wait_until_done(running).state == "succeeded"
+    with ExitStack() as afterwards:
+        with slurm.controller_down():
+            unheard = portal.submit(COUNTS, args=["5", "0"])
+            portal.wait_until(unheard, lambda job: "Confirming" in job.summary)
+            afterwards.enter_context(slurm.replaced("sbatch", ONCE_GPU_STEPS_WORK))
+            assert portal.job(running).state == "running"
+            portal.release(running)
+            assert portal.wait_until_done(running).state == "succeeded"
 
-    assert slurm.jobs_named(ended_truly(portal, slurm, unheard).token) == 1
+        assert slurm.jobs_named(ended_truly(portal, slurm, unheard).token) == 1
     assert portal.wait_until_settled(running).gpu_hours > 0
 
 

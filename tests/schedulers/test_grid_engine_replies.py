@@ -88,3 +88,24 @@ def test_installed_gpus_are_what_is_left_and_what_jobs_hold():
         (2, 0, False),
     ]
     assert [(queue.name, queue.max_minutes) for queue in inventory.queues] == [("all.q", 0)]
+
+
+@pytest.mark.parametrize(
+    ("ended", "failed", "phase"),
+    [
+        ("00:56", "100 : assumedly after job", Phase.TIMED_OUT),
+        ("00:50", "100 : assumedly after job", Phase.CANCELLED),
+        ("00:56", "0", Phase.FAILED),
+    ],
+)
+def test_a_kill_a_few_seconds_short_of_h_rt_is_the_time_limit(ended, failed, phase):
+    record = f"""==
+jobname m1
+jobnumber 7
+start_time Fri Dec 25 10:00:00 2026
+end_time Fri Dec 25 10:{ended} 2026
+failed {failed}
+exit_status 137
+category -l h_rt=60 -pe mpi 2
+"""
+    assert [run.phase for run in sge.parse_history(Reply(0, record))["7"]] == [phase]

@@ -79,7 +79,9 @@ def _ending(records: list[Record], seconds: float) -> Phase:
         return Phase.COMPLETED
     # At h_rt, a parallel job's records say no more than that something was killed.
     limit = count(_requested(last, "h_rt"))
-    if limit and seconds >= limit - 1:
+    # On a busy host, the records' start can be seconds later than the one that h_rt counts from.
+    slack = min(5, max(limit // 12, 1)) if KILLED in failures else 1
+    if limit and seconds >= limit - slack:
         return Phase.TIMED_OUT
     if OVER_A_LIMIT in failures:
         return Phase.OUT_OF_MEMORY if _requested(last, "h_vmem") else Phase.TIMED_OUT
