@@ -1,17 +1,13 @@
 """A program written against a release keeps working in every later one."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.compat.interfaces import every_interface
 from tests.compat.python_names import fault_in, offered_names
-
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("releases/*/interfaces.txt"))
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+from tests.compat.released import every_release
 
 
-@each_release
+@every_release
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_every_released_python_name_takes_the_arguments_that_it_took(release):
     names = (release / "python-names.txt").read_text().splitlines()
@@ -19,7 +15,7 @@ def test_every_released_python_name_takes_the_arguments_that_it_took(release):
     assert {name: fault for name in names if (fault := fault_in(name))} == {}
 
 
-@each_release
+@every_release
 def test_every_released_command_setting_route_and_celery_task_is_still_there(release):
     released = set((release / "interfaces.txt").read_text().splitlines())
     assert released
