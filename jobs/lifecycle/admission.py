@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import F
 
 from jobs import notices
+from jobs.lifecycle.dependencies import cancel_stranded
 from jobs.lifecycle.states import move
 from jobs.models import Job, State
 from jobs.quotas.admission_queue import AdmissionQueue, WaitingJob, waiting_jobs_in
@@ -14,7 +15,10 @@ from jobs.runtime import pubsub
 @transaction.atomic
 def admit(lab_id: int) -> None:
     lab = lock(lab_id)
-    if not (waiting := waiting_jobs_in(lab)):
+    waiting = waiting_jobs_in(lab)
+    if any(job.parent_ids for job in waiting) and cancel_stranded(lab):
+        waiting = waiting_jobs_in(lab)
+    if not waiting:
         return
     queue = AdmissionQueue(QuotaUsage(lab), waiting)
     for entry in queue.starting:

@@ -56,6 +56,7 @@ def _send(connection: Connection, attempt: Attempt) -> None:
         "entry": job.plan.entry,
         "data_path": job.spec.data_path and job.account.expand(job.spec.data_path),
         "data_name": job.spec.data_name,
+        "inputs": _inputs(job),
     }
     if version.cluster_path:
         connection.remote_call(remote, request | {"sha256": ""}, seconds=300)
@@ -63,6 +64,18 @@ def _send(connection: Connection, attempt: Attempt) -> None:
     with _archive_of(job) as (archive, about):
         pieces = iter(lambda: archive.read(1024**2), b"")
         connection.remote_call(remote, request | about, pieces, seconds=300)
+
+
+def _inputs(job: Job) -> dict[str, str]:
+    """Each link's target, by its name."""
+    spec = job.spec
+    folders = dict(Job.objects.filter(pk__in=spec.input_job_ids).values_list("pk", "run_folder"))
+    return {
+        name: f"{folders[source.job]}/output"
+        if source.job
+        else job.account.expand(source.path or job.dataset_paths[name])
+        for name, source in spec.inputs.items()
+    }
 
 
 def _files(attempt: Attempt) -> dict[str, str]:

@@ -3,7 +3,9 @@ from jobs.models.attempts import Attempt, LiveTask
 from jobs.models.audit import AuditEntry
 from jobs.models.cluster_operations import Chore
 from jobs.models.clusters import Account, Cluster, Condition, KeyType, SubmitLimit
+from jobs.models.datasets import Dataset
 from jobs.models.deletion_requests import Clearance
+from jobs.models.dependencies import Dependency
 from jobs.models.environments import Environment, EnvironmentVersion
 from jobs.models.jobs import Event, Job, Preset, Sweep
 from jobs.models.labs import Invitation, Lab, Membership, Period, User
@@ -13,7 +15,9 @@ from jobs.models.metric_directions import MetricDirection
 from jobs.models.notices import Notice, NoticeChoice, Topic
 from jobs.models.scripts import Script, ScriptVersion
 from jobs.models.secrets import Secret
+from jobs.models.software import ModuleList, PackageList
 from jobs.models.states import ACTIVE, FINAL, Reason, State
+from jobs.models.tags import Tag
 
 __all__ = [
     "ACTIVE",
@@ -28,6 +32,8 @@ __all__ = [
     "ClusterPause",
     "Condition",
     "DailyUse",
+    "Dataset",
+    "Dependency",
     "Environment",
     "EnvironmentVersion",
     "Event",
@@ -40,8 +46,10 @@ __all__ = [
     "LiveTask",
     "Membership",
     "MetricDirection",
+    "ModuleList",
     "Notice",
     "NoticeChoice",
+    "PackageList",
     "Period",
     "Preset",
     "QuotaRequest",
@@ -53,6 +61,7 @@ __all__ = [
     "State",
     "SubmitLimit",
     "Sweep",
+    "Tag",
     "Topic",
     "User",
 ]

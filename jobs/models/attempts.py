@@ -11,6 +11,7 @@ from jobs.logs.store import AttemptLogs
 from jobs.models.jobs import Job
 from jobs.models.labs import User
 from jobs.models.scripts import ScriptVersion
+from jobs.models.software import PackageList
 from jobs.models.states import State
 from jobs.planning.plan import Task
 from jobs.schedulers import ID_SEPARATORS
@@ -70,6 +71,9 @@ class Attempt(models.Model):
     # Its code, once the job has been resumed with other code. Until then, the job's.
     script_version = models.ForeignKey(
         ScriptVersion, models.PROTECT, null=True, blank=True, related_name="attempts"
+    )
+    package_list = models.ForeignKey(
+        PackageList, models.PROTECT, null=True, blank=True, related_name="attempts"
     )
 
     # From leaving the portal's waiting line until it is settled.

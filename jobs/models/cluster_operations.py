@@ -1,4 +1,4 @@
-"""A cluster operation: a connection test, a check or a build. Its table calls it a chore."""
+"""A cluster operation: a connection test, a build, a fetch. Its table calls it a chore."""
 
 from django.db import models
 
@@ -19,6 +19,10 @@ class Chore(models.Model):
         RENEW = "renew", "Renewing the key"
         CHECK = "check", "Check"
         BUILD = "build", "Build"
+        MODULES = "modules", "Listing the modules"
+        FETCH = "fetch", "Fetch a URL"
+        UNPACK = "unpack", "Unpack"
+        CLONE = "clone", "Clone"
 
     kind = models.CharField(max_length=10, choices=Kind)
     user = models.ForeignKey(User, models.CASCADE, related_name="chores")
@@ -37,6 +41,8 @@ class Chore(models.Model):
     labels = models.JSONField(default=list, blank=True)
     # One for each step that has ended: {state, detail, fix, output, offer}.
     findings = models.JSONField(default=list, blank=True)
+    # What it made, such as a file's path or a script's id.
+    result = models.JSONField(default=dict, blank=True)
     log = models.TextField(blank=True)
     # What the login is asking now. Answers are never stored.
     question = models.JSONField(default=dict, blank=True)

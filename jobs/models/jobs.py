@@ -17,6 +17,7 @@ from jobs.planning.spec import JobSpec
 
 if TYPE_CHECKING:
     from jobs.models.attempts import Attempt
+    from jobs.models.dependencies import Dependency
 
 
 def new_token() -> str:
@@ -35,6 +36,8 @@ class Sweep(models.Model):
     at_once = models.PositiveIntegerField()
     idempotency_key = models.CharField(max_length=255, blank=True)
     created = models.DateTimeField(auto_now_add=True)
+    # When its owner was last told that all of its runs had ended.
+    noticed_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return self.name
@@ -89,12 +92,22 @@ class Job(models.Model):
         EnvironmentVersion, models.PROTECT, null=True, blank=True, related_name="jobs"
     )
     sweep = models.ForeignKey(Sweep, models.PROTECT, null=True, blank=True, related_name="jobs")
+    parents: "models.ManyToManyField[Job, Dependency]" = models.ManyToManyField(
+        "self",
+        through="Dependency",
+        through_fields=("job", "parent"),
+        symmetrical=False,
+        related_name="dependents",
+    )
+    note = models.TextField(blank=True, default="", db_default="")
     idempotency_key = models.CharField(max_length=255, blank=True)
     # The script is someone else's, so the run folder gets it without its private files.
     without_private_files = models.BooleanField(default=False, db_default=False)
 
     spec_data = models.JSONField()
     plan_data = models.JSONField()
+    # Where each data set among its inputs lay when it was submitted, by the input's name.
+    dataset_paths = models.JSONField(default=dict, blank=True)
     gpus = models.PositiveIntegerField()
     walltime_minutes = models.PositiveIntegerField()
     run_folder = models.CharField(max_length=2000, blank=True)
@@ -139,6 +152,7 @@ class Job(models.Model):
             ),
             models.Index(fields=["owner", "-id", "lab", "state", "name"], name="job_by_owner"),
             models.Index(fields=["owner", "-ended"], name="job_by_ending"),
+            models.Index(fields=["id"], condition=~models.Q(note=""), name="job_with_a_note"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -180,6 +194,10 @@ class Job(models.Model):
         launchers = [f"launcher-{node}" for node in range(self.plan.nodes)]
         tasks = [task.name for task in self.plan.tasks]
         return [*tasks, *launchers, *self.cluster.scheduler.log_names]
+
+    @property
+    def tag_names(self) -> list[str]:
+        return [tag.name for tag in self.tags.all()]
 
     @property
     def left_out_files(self) -> frozenset[str]:

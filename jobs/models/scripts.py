@@ -58,6 +58,8 @@ class ScriptVersion(models.Model):
     facts = models.JSONField(default=dict, blank=True)
     # Those of its files that a later version has made private.
     made_private = models.JSONField(default=list, blank=True)
+    # The commit that it came from, if that is known.
+    git = models.JSONField(default=dict, blank=True)
 
     class Meta:
         constraints = [

@@ -31,3 +31,4 @@ class Reason(models.TextChoices):
     TIME_LIMIT = "time_limit", "it reached its time limit"
     INTERRUPTED = "interrupted", "something outside Muster stopped it"
     SCHEDULER = "scheduler", "its batch script ended without a verdict"
+    DEPENDENCY = "dependency", "a job that it waited for did not succeed"

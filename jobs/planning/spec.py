@@ -7,8 +7,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from jobs.errors import Invalid, Problem
+from jobs.planning.inputs import MAX_INPUTS, Input, LinkName
 from jobs.planning.messages import Pattern, Text, problems_in
 from jobs.planning.modes import ROLE_VARIABLES, Mode
+from jobs.planning.tags import Note, Tags
 from jobs.remote.launcher.entry_points import mentions_arguments
 
 MOST_TASKS = 512
@@ -75,6 +77,8 @@ class JobSpec(BaseModel):
         None, description="A bash command line for every task to run, in place of a file."
     )
     name: Name = ""
+    tags: Tags = []
+    note: Note = ""
 
     nodes: int = Field(1, ge=1, le=MOST_TASKS)
     gpus_per_node: int = Field(0, ge=0, le=64)
@@ -91,6 +95,12 @@ class JobSpec(BaseModel):
     env: dict[Variable, Argument] = Field({}, max_length=200)
     data_path: Path = Field("", description="A cluster folder to link into the project.")
     data_name: Word = Field("data", description="The name of that link.")
+    inputs: dict[LinkName, Input] = Field(
+        {}, max_length=MAX_INPUTS, description="Links in the project's root, by name."
+    )
+    after: list[Id] = Field(
+        [], max_length=100, description="Jobs that must succeed first, or it is cancelled."
+    )
 
     role_flags: bool = False
     flag_names: FlagNames = FlagNames()
@@ -150,6 +160,15 @@ class JobSpec(BaseModel):
     @property
     def ps_count(self) -> int:
         return int(self.mode.rules.has_ps) if self.ps is None else self.ps
+
+    @property
+    def input_job_ids(self) -> set[int]:
+        return {each.job for each in self.inputs.values() if each.job}
+
+    @property
+    def parent_ids(self) -> list[int]:
+        """Of all the jobs that it waits for."""
+        return sorted({*self.after, *self.input_job_ids})
 
     @property
     def names_memory(self) -> bool:
@@ -253,3 +272,5 @@ def _text_problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem("data_path", "Give the folder's full path, starting with / or ~/.")
     if spec.data_path and not spec.data_name:
         yield Problem("data_name", "Name the link that the script will open, such as data.")
+    if spec.data_path and spec.data_name in spec.inputs:
+        yield Problem("inputs", f"The data folder is linked as {spec.data_name} too. Rename one.")

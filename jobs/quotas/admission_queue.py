@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from jobs.errors import Problem
-from jobs.models import Cluster, Lab, State
+from jobs.models import Cluster, Dependency, Lab, State
 from jobs.models.clusters import AT_SUBMIT_LIMIT
 from jobs.planning.values import format_minutes
 from jobs.quotas import messages, submit_limits
@@ -40,6 +40,8 @@ class WaitingJob:
     moved_up: datetime | None = None
     passed_over: int = 0
     waiting_for: str = ""
+    # The jobs that have yet to succeed before it may start.
+    parent_ids: tuple[int, ...] = field(default=(), kw_only=True)
 
     # What this pass found. A job with no sentence may start.
     sentence: str = field(default="", init=False)
@@ -68,7 +70,13 @@ class WaitingJob:
 
 def waiting_jobs_in(lab: Lab) -> list[WaitingJob]:
     jobs = lab.jobs.filter(state=State.WAITING)
-    return [WaitingJob(*row) for row in jobs.values_list(*WaitingJob.__match_args__)]
+    waiting = {row[0]: WaitingJob(*row) for row in jobs.values_list(*WaitingJob.__match_args__)}
+    if waiting:
+        unmet = Dependency.objects.unmet().filter(job__lab=lab, job__state=State.WAITING)
+        for job_id, parent_id in unmet.order_by("parent").values_list("job", "parent"):
+            if job_id in waiting:
+                waiting[job_id].parent_ids += (parent_id,)
+    return list(waiting.values())
 
 
 def too_big(ceilings: Ceilings, job: WaitingJob, whose: str = "your") -> Iterator[Problem]:
@@ -148,6 +156,8 @@ class AdmissionQueue:
         if problem := next(too_big(self.quota_usage, job, f"{job.owner__username}'s"), None):
             job.never_fits = True
             return f"Waiting for a higher limit. {problem.message}"
+        if job.parent_ids:
+            return f"Waiting for {messages.jobs(job.parent_ids)} to succeed."
         if job.id in self._holding:
             return "Waiting for its last attempt to leave the nodes."
         if job.sweep__at_once and self._in_sweep[job.sweep_id] >= job.sweep__at_once:

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from jobs.errors import Problem
-from jobs.models import Cluster, Lab, User
+from jobs.models import Cluster, Lab, Sweep, User
 from jobs.planning.plan import Plan
 from jobs.quotas import messages
 from jobs.quotas.admission_queue import AdmissionQueue, WaitingJob, too_big, waiting_jobs_in
@@ -49,25 +49,38 @@ def allowance(user: User, lab: Lab, cluster: Cluster | None = None) -> Allowance
     )
 
 
-def problems(user: User, lab: Lab, cluster: Cluster, plan: Plan) -> list[Problem]:
-    """Why this job cannot be taken. The count of jobs waiting is exact under the lab's lock."""
+def problems(
+    user: User,
+    lab: Lab,
+    cluster: Cluster,
+    plan: Plan,
+    *,
+    count: int = 1,
+    sweep: Sweep | None = None,
+    after: tuple[int, ...] = (),
+) -> list[Problem]:
+    """Why `count` such jobs cannot be taken. The number waiting is exact under the lab's lock."""
     ceilings = Ceilings(lab)
     job = WaitingJob(sys.maxsize, user.pk, cluster.pk, plan.gpus_held, plan.walltime_minutes)
+    job.parent_ids = after
+    if sweep:
+        job.sweep_id, job.sweep__at_once = sweep.pk, sweep.at_once
     advice = "Make the job smaller, or ask for more on the lab's page."
     first_by_field = {p.field: p.message for p in reversed(list(too_big(ceilings, job)))}
     found = [Problem(field, f"{text} {advice}") for field, text in sorted(first_by_field.items())]
-    return found or list(_line_too_long(ceilings, job))[:1]
+    return found or list(_line_too_long(ceilings, job, count))[:1]
 
 
-def _line_too_long(ceilings: Ceilings, job: WaitingJob) -> Iterator[Problem]:
+def _line_too_long(ceilings: Ceilings, job: WaitingJob, copies: int) -> Iterator[Problem]:
     quotas = ceilings.quotas_over(job.owner_id, job.cluster_id)
     limits = {quota: quota.max_waiting for quota in quotas if quota.max_waiting is not None}
     if not limits:
         return
+    new = [replace(job, id=job.id - copies + n) for n in range(copies)]
     waiting = AdmissionQueue(
-        QuotaUsage(ceilings.lab), [*waiting_jobs_in(ceilings.lab), job]
+        QuotaUsage(ceilings.lab), [*waiting_jobs_in(ceilings.lab), *new]
     ).waiting
-    for quota, most in limits.items() if job.sentence else ():
+    for quota, most in limits.items() if new[-1].sentence else ():
         count = sum(quota.covers(other.owner_id, other.cluster_id) for other in waiting)
         if count > most:
             limit = messages.limit(quota, "max_waiting", ceilings.lab)

@@ -57,3 +57,11 @@ def extra(more: Extra) -> str:
 def sentence(text: str) -> str:
     text = text.strip()
     return text if not text or text.endswith((".", "!", "?")) else f"{text}."
+
+
+def jobs(ids: tuple[int, ...]) -> str:
+    """Without their names, since a reader may not be in their lab."""
+    if len(ids) == 1:
+        return f"job {ids[0]}"
+    last = ids[-1] if len(ids) <= 5 else f"{len(ids) - 4} more"
+    return f"jobs {', '.join(map(str, ids[:-1][:4]))} and {last}"

@@ -24,8 +24,7 @@ class Cannot(Exception):
 
 def stage(request: Dict[str, Any], source: IO[bytes]) -> None:
     folder = request["folder"]
-    if request["data_path"] and not os.path.exists(request["data_path"]):
-        raise Cannot("The data folder {data_path} does not exist on the cluster.".format(**request))
+    links = links_of(request)
     make_private(folder)
     for name in request["folders"]:
         os.makedirs(os.path.join(folder, name), exist_ok=True)
@@ -40,13 +39,26 @@ def stage(request: Dict[str, Any], source: IO[bytes]) -> None:
     elif request.get("changed") is not None:
         update(source, request["sha256"], code, request["changed"])
     require_entry(request, code)
-    if request["data_path"]:
-        data = os.path.join(code, request["data_name"])
+    for name, target in links.items():
+        data = os.path.join(code, name)
         # Projects often keep an empty folder in the data's place.
         if not request["project_path"]:
             with suppress(OSError):
                 os.rmdir(data)
-        link(request["data_path"], data)
+        link(target, data)
+
+
+def links_of(request: Dict[str, Any]) -> Dict[str, str]:
+    """The targets of the links in the project's root, by name. They must exist."""
+    links = dict(request.get("inputs", {}))
+    for name, target in links.items():
+        if not os.path.exists(target):
+            raise Cannot(f"The input {name}, {target}, does not exist on the cluster.")
+    if request["data_path"]:
+        if not os.path.exists(request["data_path"]):
+            raise Cannot(f"The data folder {request['data_path']} does not exist on the cluster.")
+        links[request["data_name"]] = request["data_path"]
+    return links
 
 
 def require_entry(request: Dict[str, Any], code: str) -> None:

@@ -1,6 +1,14 @@
 """What people ask for: submitting, cancelling and resuming jobs, sweeps and presets."""
 
-from jobs.submission.actions import can_resume, cancel, create, repeated, resume, retry
+from jobs.submission.actions import (
+    can_resume,
+    cancel,
+    create,
+    create_all,
+    repeated,
+    resume,
+    retry,
+)
 from jobs.submission.drafts import Draft, draft
 from jobs.submission.new_code import can_resume_with_other_code, newer_code
 
@@ -10,6 +18,7 @@ __all__ = [
     "can_resume_with_other_code",
     "cancel",
     "create",
+    "create_all",
     "draft",
     "newer_code",
     "repeated",

@@ -1,29 +1,36 @@
 """Creating, cancelling, resuming and retrying a job. None of these waits for a cluster."""
 
-from django.db import IntegrityError, transaction
+from collections.abc import Sequence
+
+from django.db import IntegrityError
 from django.utils import timezone
 
 from jobs import access, audit, quotas
 from jobs.errors import Invalid, invalid
-from jobs.lifecycle import retrying, states
+from jobs.lifecycle import dependencies, retrying, states
 from jobs.lifecycle.admission import admit
 from jobs.models import Account, Job, ScriptVersion, State, Sweep, User
 from jobs.models.rows import locked, update
 from jobs.runtime import dispatch, pubsub
 from jobs.runtime.celery_tasks import CeleryTask
-from jobs.submission import new_code
+from jobs.submission import creation, new_code
 from jobs.submission.drafts import Draft
 
 
 def create(draft: Draft, key: str = "", sweep: Sweep | None = None) -> Job:
     """Put the job in its lab's line. A `key` that its owner has used gives the earlier job."""
     try:
-        job = _insert(draft, key, sweep)
+        [job] = creation.insert([draft], key, sweep)
     except (IntegrityError, Invalid):
         if earlier := repeated(draft.owner, key):
             return earlier
         raise
     return _admitted(job)
+
+
+def create_all(drafts: Sequence[Draft], sweep: Sweep) -> None:
+    """A sweep's runs, which differ only in their arguments and names: all of them, or none."""
+    _admitted(creation.insert(drafts, "", sweep)[0])
 
 
 def repeated(user: User, key: str) -> Job | None:
@@ -62,6 +69,7 @@ def resume(job: Job, by: User, version: ScriptVersion | None = None) -> Job:
             raise invalid("", "The job's files were deleted. Use Run again.")
         if not access.owner_may_run(job):
             raise invalid("", f"{job.owner} can no longer use {job.cluster} through {job.lab}.")
+        _require_parents(job)
         if problems := quotas.problems(job.owner, job.lab, job.cluster, job.plan):
             raise Invalid(*problems)
         message = "Resumed."
@@ -86,31 +94,13 @@ def retry(job: Job, by: User) -> None:
             dispatch.send(CeleryTask.RETRY, job.account_id, account=job.account)
 
 
-@transaction.atomic
-def _insert(draft: Draft, key: str, sweep: Sweep | None) -> Job:
-    # Asked again under the lab's lock, so that jobs sent together cannot all slip under a limit.
-    quotas.lock(draft.lab.pk)
-    if problems := quotas.problems(draft.owner, draft.lab, draft.cluster, draft.plan):
-        raise Invalid(*problems)
-    job = Job.objects.create(
-        name=draft.spec.name,
-        owner=draft.owner,
-        lab=draft.lab,
-        cluster=draft.cluster,
-        account=draft.account,
-        script_version=draft.script_version,
-        environment_version=draft.environment_version,
-        sweep=sweep,
-        idempotency_key=key,
-        without_private_files=draft.is_anothers_script,
-        spec_data=draft.spec.model_dump(mode="json"),
-        plan_data=draft.plan.model_dump(mode="json"),
-        gpus=draft.plan.gpus_held,
-        walltime_minutes=draft.plan.walltime_minutes,
-        warnings=draft.stored_warnings,
-    )
-    states.begin(job)
-    return job
+def _require_parents(job: Job) -> None:
+    for dependency in job.dependencies.select_related("parent"):
+        parent = dependency.parent
+        if dependency.uses_output and parent.files_deleted:
+            raise invalid("", f"It reads the output of job {parent.pk}, which has been deleted.")
+        if not job.started and (obstacle := dependencies.why_stranded(parent)):
+            raise invalid("", obstacle)
 
 
 def _admitted(job: Job) -> Job:

@@ -2,13 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from jobs import access, quotas
 from jobs.errors import Invalid, NotFound, Problem, invalid
-from jobs.models import Account, Cluster, EnvironmentVersion, Lab, ScriptVersion, User
+from jobs.models import (
+    Account,
+    Cluster,
+    EnvironmentVersion,
+    Job,
+    Lab,
+    ScriptVersion,
+    State,
+    Sweep,
+    User,
+)
 from jobs.notices.job_warnings import MAY_NOT_START
 from jobs.planning.plan import Plan, Runtime
 from jobs.planning.spec import JobSpec, read_spec
@@ -16,7 +26,7 @@ from jobs.preflight.advice import Advice, about_arguments
 from jobs.schedulers.base import Batch
 from jobs.scripts.empty_project import empty_project
 from jobs.scripts.library import file_to_run, imported_among, warnings_for
-from jobs.submission import entry_points, fit, sizing
+from jobs.submission import entry_points, fit, inputs, sizing
 from jobs.uploads.private_files import listed
 
 # A preview has this where a job has its own token.
@@ -31,6 +41,8 @@ class Draft:
     script_version: ScriptVersion
     environment_version: EnvironmentVersion | None
     spec: JobSpec
+    parents: tuple[Job, ...] = ()
+    dataset_paths: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def cluster(self) -> Cluster:
@@ -76,8 +88,15 @@ class Draft:
             *code_problems(self.owner, self.script_version, self.spec, self.plan.entry),
             *self.cluster.scheduler.problems(self.spec, self.plan),
             *fit.problems(self.cluster, self.spec, self.plan),
-            *quotas.problems(self.owner, self.lab, self.cluster, self.plan),
+            *self.quota_problems(),
         ]
+
+    def quota_problems(self, count: int = 1, sweep: Sweep | None = None) -> list[Problem]:
+        """If `count` such jobs were submitted now."""
+        awaited = tuple(each.pk for each in self.parents if each.state != State.SUCCEEDED)
+        return quotas.problems(
+            self.owner, self.lab, self.cluster, self.plan, count=count, sweep=sweep, after=awaited
+        )
 
     @cached_property
     def warnings(self) -> list[Advice]:
@@ -125,7 +144,11 @@ def draft(user: User, data: Mapping[str, Any]) -> Draft:
         "charge_account": spec.charge_account or usual_charge_account(user, lab, account),
     }
     spec = read_spec(spec.model_dump() | settled)
-    drafted = Draft(user, lab, account, version, environment, spec)
+    parents, paths = (
+        inputs.parents_of(user, account, spec),
+        inputs.dataset_paths(lab, account, spec),
+    )
+    drafted = Draft(user, lab, account, version, environment, spec, parents, paths)
     if problems := drafted.problems:
         raise Invalid(*problems)
     return drafted
@@ -191,6 +214,8 @@ def code_problems(
         yield Problem(
             "entry", f"{entry} is private to {version.script.owner}, so you cannot run it."
         )
-    if spec.data_path and any(path.split("/")[0] == spec.data_name for path in version.files):
-        message = f"The project already has “{spec.data_name}”. Give the link another name."
-        yield Problem("data_name", message)
+    links = dict.fromkeys(spec.inputs, "inputs")
+    if spec.data_path:
+        links[spec.data_name] = "data_name"
+    for name in sorted(links.keys() & {path.split("/")[0] for path in version.files}):
+        yield Problem(links[name], f"The project already has “{name}”. Give the link another name.")

@@ -10,7 +10,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from jobs.lifecycle import states
-from jobs.models import Account, Clearance, Job
+from jobs.models import Account, Clearance, Dependency, Job
 from jobs.models.rows import locked, update
 from jobs.remote import files
 from jobs.results.protocol import Ask, FilesReply
@@ -61,7 +61,8 @@ def _old_folders() -> QuerySet[Job]:
     copied = Q(current__logs_complete=True) | Q(current__is_followed=False)
     ordered = Job.objects.filter(copied, current__in=Clearance.objects.values("attempt"))
     due = _old(settings.MUSTER_KEEP_RUN_FOLDERS_DAYS) | ordered.filter(gpu_hours__isnull=False)
-    return due.filter(files_deleted=False).exclude(run_folder="")
+    needed = Dependency.objects.being_read().values("parent")
+    return due.filter(files_deleted=False).exclude(run_folder="").exclude(pk__in=needed)
 
 
 def _delete_logs(job_id: int) -> None:

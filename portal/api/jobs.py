@@ -13,6 +13,7 @@ from jobs.planning.modes import Mode
 from jobs.planning.spec import Id, JobSpec
 from jobs.quotas.limits import Remark
 from jobs.runtime import pubsub
+from jobs.submission import tagging
 from portal.api.errors import REFUSALS, Errors
 from portal.api.paging import Pagination
 from portal.http.requests import Request
@@ -54,6 +55,9 @@ class JobOut(Schema):
     lab: str
     cluster: str
     sweep: int | None
+    after: list[int] = Field([], description="The jobs that it waits for, with its inputs'.")
+    tags: list[str] = []
+    note: str = ""
     entry_point: str = Field(
         "", description="The file, `python -m` and the module, or the command."
     )
@@ -87,6 +91,7 @@ class JobFilters(Schema):
     owner: Text | None = None
     sweep: Id | None = None
     scheduler_id: Text | None = None
+    after: Id | None = Field(None, description="Those that wait, or waited, for this job.")
     q: Text | None = Field(None, description="Part of the job's name.")
 
     @property
@@ -98,6 +103,7 @@ class JobFilters(Schema):
             "cluster__name": self.cluster,
             "owner__username": self.owner,
             "sweep": self.sweep,
+            "parents": self.after,
             "current__scheduler_id": self.scheduler_id,
             "name__caseless_contains": self.q,
         }
@@ -105,7 +111,7 @@ class JobFilters(Schema):
 
 
 def describe(request: Request, job: Job) -> dict[str, Any]:
-    plain = "id name state reason run_folder gpu_hours"
+    plain = "id name state reason run_folder gpu_hours note"
     view = access.JobView(job, request.user)
     return {name: getattr(job, name) for name in plain.split()} | {
         "gpus": job.attempt.gpus,
@@ -118,8 +124,10 @@ def describe(request: Request, job: Job) -> dict[str, Any]:
         "lab": job.lab.name,
         "cluster": job.cluster.name,
         "sweep": job.sweep_id,
+        "after": job.spec.parent_ids,
+        "tags": job.tag_names,
         "entry_point": job.plan.entry_point,
-        "spec": job.spec_data | {"env": view.env},
+        "spec": job.spec_data | {"env": view.env, "tags": job.tag_names, "note": job.note},
         "attempt": job.attempt.number,
         "scheduler_id": job.attempt.scheduler_id or None,
         "tasks": job.attempt.tasks,
@@ -163,7 +171,7 @@ def preview_of(draft: submission.Draft) -> PreviewOut:
 @paginate(Pagination, describe=describe)
 def list_jobs(request: Request, filters: Query[JobFilters]) -> QuerySet[Job]:
     jobs = access.jobs_visible_to(request.user).filter(**filters.lookups)
-    return jobs.for_display().order_by("-id")
+    return jobs.for_display().prefetch_related("tags").order_by("-id")
 
 
 @router.get("/jobs/{int:job_id}", response={200: JobOut, REFUSALS: Errors})
@@ -172,6 +180,13 @@ def get_job(request: Request, job_id: int) -> dict[str, Any]:
     if job.is_active:
         pubsub.watch(job)
     return describe(request, job)
+
+
+@router.patch("/jobs/{int:job_id}", response={200: JobOut, REFUSALS: Errors})
+def change_job(request: Request, job_id: int, changes: tagging.JobChanges) -> dict[str, Any]:
+    """Replace its tags, its note or both."""
+    job = access.job_to_control(request.user, job_id)
+    return describe(request, tagging.change(job, changes, request.user))
 
 
 @router.post("/jobs/{int:job_id}/cancel", response={200: JobOut, REFUSALS: Errors})

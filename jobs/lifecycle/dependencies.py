@@ -1,0 +1,42 @@
+"""Cancelling the jobs that wait for one which did not succeed.
+
+Jobs wait for their parents in the portal, and not in the scheduler. So a chain works alike on every
+scheduler and across clusters, holds no quota, and outlasts a parent's automatic resumes.
+"""
+
+from django.utils import timezone
+
+from jobs.lifecycle.states import move
+from jobs.models import FINAL, Dependency, Job, Lab, Reason, State
+from jobs.models.rows import update
+
+# In one admission, which holds the lab's lock. The next one is a second away.
+MAX_CANCELS = 50
+ENDINGS: dict[str, str] = {
+    State.FAILED: "failed",
+    State.TIMED_OUT: "timed out",
+    State.CANCELLED: "was cancelled",
+    State.LOST: "was lost",
+}
+
+
+def cancel_stranded(lab: Lab) -> bool:
+    """Return whether there were any."""
+    broken = Dependency.objects.unmet().filter(
+        job__lab=lab, job__state=State.WAITING, parent__state__in=FINAL
+    )
+    # From the end, so that each job is left with the first of its parents.
+    rows = broken.order_by("job", "parent").values_list("job", "parent", "parent__state")
+    causes = {job_id: cause for job_id, *cause in reversed(rows[:MAX_CANCELS])}
+    for job in Job.objects.for_display().filter(pk__in=causes).order_by("pk"):
+        parent_id, state = causes[job.pk]
+        reason = f"job {parent_id}, which it waited for, {ENDINGS[state]}"
+        update(job.attempt, cancel_asked_at=timezone.now(), cancel_reason=reason)
+        move(job, State.CANCELLED, reason=Reason.DEPENDENCY)
+    return bool(causes)
+
+
+def why_stranded(parent: Job) -> str:
+    """Why a job could not wait for this one, or nothing if it could."""
+    ending = ENDINGS.get(parent.state)
+    return f"It waits for job {parent.pk}, which {ending}. Resume that job first." if ending else ""
