@@ -8,6 +8,7 @@ from django.core.management import call_command
 
 from jobs import transport
 from jobs.clusters import operations
+from jobs.files import serving
 from jobs.lifecycle import (
     admission,
     cancelling,
@@ -94,6 +95,11 @@ def send_mail() -> None:
 @shared_task(name=full_name(CeleryTask.FETCH_RESULTS))
 def fetch_results(account_id: int, spool: str) -> None:
     fetching.begin(account_id, spool)
+
+
+@shared_task(name=full_name(CeleryTask.SERVE_FILES))
+def serve_files(account_id: int, name: str) -> None:
+    serving.begin(account_id, name)
 
 
 @shared_task(name=full_name(CeleryTask.SEND_METRICS_DUE))

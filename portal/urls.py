@@ -19,6 +19,8 @@ urlpatterns = [
     path("", include("portal.pages.script_versions")),
     path("", include("portal.pages.job")),
     path("", include("portal.pages.compare")),
+    path("", include("portal.pages.files")),
+    path("", include("portal.pages.login_node")),
     path("", include("portal.pages.lab")),
     path("", include("portal.pages.notices")),
 ]

@@ -14,11 +14,15 @@ from jobs.clusters import (
     accounts,
     connection_test,
     environment_checks,
+    git_clone,
     key_renewal,
     login_failures,
+    module_listing,
     offers,
     prompts,
     trial_job,
+    unpacking,
+    url_fetch,
 )
 from jobs.clusters.operation_steps import StepResult, Stopped, failed, passed, report
 from jobs.errors import invalid
@@ -28,7 +32,8 @@ from jobs.runtime.celery_tasks import CeleryTask
 from jobs.schedulers.replies import printable
 
 # Each holds a worker's thread and a channel for minutes.
-HEAVY, MOST_HEAVY = (Chore.Kind.CHECK, Chore.Kind.BUILD), 3
+HEAVY = (Chore.Kind.CHECK, Chore.Kind.BUILD, Chore.Kind.FETCH, Chore.Kind.UNPACK, Chore.Kind.CLONE)
+MOST_HEAVY = 3
 # Centres ban an address after a few refusals, and all of the portal's users share one.
 MOST_REFUSALS, REFUSALS_COUNT_FOR = 5, timedelta(minutes=5)
 KEPT_FOR = timedelta(days=30)
@@ -53,6 +58,10 @@ ROUTINES: dict[str, Routine] = {
     Chore.Kind.RENEW: Routine(key_renewal.LABELS, key_renewal.steps),
     Chore.Kind.CHECK: Routine(("Check",), environment_checks.check_steps),
     Chore.Kind.BUILD: Routine(("Build", "Check"), environment_checks.build_steps),
+    Chore.Kind.MODULES: Routine(("Modules",), module_listing.steps),
+    Chore.Kind.FETCH: Routine(("Fetch",), url_fetch.steps),
+    Chore.Kind.UNPACK: Routine(("Unpack",), unpacking.steps),
+    Chore.Kind.CLONE: Routine(("Clone",), git_clone.steps),
 }
 
 
@@ -77,7 +86,9 @@ def start(
             return chore
     running = [chore for chore in under_way if chore.started and chore.kind in HEAVY]
     if kind in HEAVY and len(running) >= MOST_HEAVY:
-        raise invalid("", f"You have {MOST_HEAVY} checks or builds running. Let one end first.")
+        raise invalid(
+            "", f"You have {MOST_HEAVY} checks or builds running, or fetches. Let one end first."
+        )
     _require_patience(account, by)
     # A build is the record of its environment's packages.
     by.chores.filter(ended__lt=timezone.now() - KEPT_FOR).exclude(kind=Chore.Kind.BUILD).delete()

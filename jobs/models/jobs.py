@@ -147,10 +147,26 @@ class Job(models.Model):
             models.Index(fields=["lab", "state"], name="job_by_lab_and_state"),
             # With all that the jobs list filters by, so that a search need not read the rows.
             models.Index(
-                fields=["lab", "-id", "state", "owner", "cluster", "script_version", "name"],
+                fields=[
+                    "lab",
+                    "-id",
+                    "state",
+                    "owner",
+                    "cluster",
+                    "script_version",
+                    "name",
+                    "sweep",
+                ],
                 name="job_by_lab",
             ),
-            models.Index(fields=["owner", "-id", "lab", "state", "name"], name="job_by_owner"),
+            models.Index(
+                fields=["owner", "-id", "lab", "state", "name", "sweep"], name="job_by_owner"
+            ),
+            models.Index(
+                fields=["sweep", "state", "gpu_hours"],
+                condition=models.Q(sweep__isnull=False),
+                name="job_by_sweep",
+            ),
             models.Index(fields=["owner", "-ended"], name="job_by_ending"),
             models.Index(fields=["id"], condition=~models.Q(note=""), name="job_with_a_note"),
         ]

@@ -2,7 +2,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from jobs.models.jobs import Job
+from jobs.models.jobs import Job, Sweep
 from jobs.models.labs import Lab, User
 
 
@@ -22,6 +22,7 @@ class Notice(models.Model):
     text = models.TextField()
     lab = models.ForeignKey(Lab, models.CASCADE, related_name="+")
     job = models.ForeignKey(Job, models.CASCADE, null=True, blank=True, related_name="+")
+    sweep = models.ForeignKey(Sweep, models.CASCADE, null=True, blank=True, related_name="+")
     created = models.DateTimeField(default=timezone.now)
 
     in_page = models.BooleanField(default=True)
@@ -46,6 +47,8 @@ class Notice(models.Model):
         return self.title
 
     def get_absolute_url(self) -> str:
+        if self.sweep_id:
+            return reverse("sweep", args=[self.sweep_id])
         return reverse("job", args=[self.job_id]) if self.job_id else self.lab.get_absolute_url()
 
 

@@ -22,6 +22,7 @@ class CeleryTask(StrEnum):
     DISCONNECT = "hang_up"
     SEND_MAIL = "send_mail"
     FETCH_RESULTS = "fetch_results"
+    SERVE_FILES = "serve_files"
     SEND_METRICS_DUE = "send_metrics_due"
     FETCH_METRICS = "fetch_metrics"
     APPLY_RETENTION = "clear_out"

@@ -49,6 +49,11 @@ class Draft:
         return self.account.cluster
 
     @property
+    def awaited(self) -> tuple[int, ...]:
+        """The ids of its parents that have yet to succeed."""
+        return tuple(each.pk for each in self.parents if each.state != State.SUCCEEDED)
+
+    @property
     def is_anothers_script(self) -> bool:
         return self.script_version.script.owner_id not in (None, self.owner.pk)
 
@@ -93,9 +98,14 @@ class Draft:
 
     def quota_problems(self, count: int = 1, sweep: Sweep | None = None) -> list[Problem]:
         """If `count` such jobs were submitted now."""
-        awaited = tuple(each.pk for each in self.parents if each.state != State.SUCCEEDED)
         return quotas.problems(
-            self.owner, self.lab, self.cluster, self.plan, count=count, sweep=sweep, after=awaited
+            self.owner,
+            self.lab,
+            self.cluster,
+            self.plan,
+            count=count,
+            sweep=sweep,
+            after=self.awaited,
         )
 
     @cached_property

@@ -56,8 +56,12 @@ def follows_latest(version: ScriptVersion, lab: Lab) -> bool:
 
 
 def reusable(spec: JobSpec, script: Script) -> dict[str, Any]:
-    """The fields that suit another run, by anyone: the latest code, and nothing personal."""
+    """The fields that suit another run, by anyone: the latest code, nothing personal, no chain."""
     left_out: dict[str, Any] = {"script_version": None, "env": {}, "charge_account": ""}
+    left_out |= {"note": "", "after": []}
+    left_out["inputs"] = {
+        name: each.model_dump() for name, each in spec.inputs.items() if not each.job
+    }
     name = "" if spec.name == script.name else spec.name
     return spec.model_dump(mode="json") | left_out | {"name": name}
 

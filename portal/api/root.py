@@ -23,6 +23,7 @@ TAGS = {
     "results": "A job's logs and files, and what it ran.",
     "secrets": "Keys and passwords that your jobs get as variables.",
     "clusters": "Where jobs can run.",
+    "files": "Your own files on a cluster, and your lab's data sets.",
     "labs": "Labs, their members and invitations.",
     "quotas": "Limits, usage, admin actions, the ledger, the audit log and notices.",
 }
@@ -30,6 +31,10 @@ TAGS = {
 ROUTERS: list[str] = [
     # One module a line.
     "clusters",
+    "cluster_operations",
+    "datasets",
+    "files",
+    "modules",
     "jobs",
     "labs",
     "limits",

@@ -49,6 +49,7 @@ SAVES = """
     signal.signal(signal.SIGTERM, lambda *_: (time.sleep(6), print("saved"), exit(0)))
     time.sleep(600)
 """
+PREPARES = "import os; open(os.environ['MUSTER_OUTPUT_DIR'] + '/rows', 'w').write('42 rows')"
 TWO_NODES = {"mode": "multi-worker", "nodes": 2}
 # A request that the portal lets through, and the scheduler's words for it.
 REFUSED = {
@@ -115,6 +116,16 @@ def test_a_job_succeeds_on_several_nodes_with_gpus_of_its_own(site, own_portal):
     assert logs[0][1] == "None None"
     assert site.cluster.jobs_named(job.token) == 1
     assert own_portal.carol.wait_until_settled(job).gpu_hours < 1
+
+
+@pytest.mark.parametrize("site", ["sge", "torque", "pbspro", "workstation"], indirect=True)
+def test_a_job_starts_after_its_parent_and_reads_its_output(site, own_portal):
+    """The story from a data set to a table does this on Slurm."""
+    parent = site.submit(PREPARES)
+    child = site.submit(
+        "print(open('prepared/rows').read())", inputs={"prepared": {"job": parent.id}}
+    )
+    assert own_portal.log(own_portal.wait_until(child, "succeeded")) == "42 rows\n"
 
 
 def test_a_worker_that_fails_is_blamed_and_frees_every_node(site, own_portal):

@@ -16,6 +16,7 @@ from jobs.errors import Invalid
 from jobs.models import Attempt, Job, State
 from portal.http.requests import Request
 from portal.pages.ids import read_id
+from portal.pages.job.chain import Chain
 from portal.pages.job.remedies import remedies
 
 TABS = {
@@ -50,6 +51,7 @@ def render_tab(
         "is_owner": seen.is_owner,
         "warnings": _warnings(seen),
         "remedies": list(remedies(request.user, job)),
+        "chain": Chain(job, request.user),
         "can_control": access.controls(request.user, job),
         "can_resume": submission.can_resume(job) and job.state != State.SUCCEEDED,
         "newer": submission.newer_code(job, request.user),

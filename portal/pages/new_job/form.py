@@ -8,9 +8,12 @@ from django import forms
 from jobs.errors import Problem
 from jobs.planning import values
 from jobs.planning.grid import format_grid, parse_grid
+from jobs.planning.inputs import format_inputs, format_job_ids, parse_inputs, parse_job_ids
 from jobs.planning.modes import Mode
 from jobs.planning.spec import FlagNames, JobSpec
+from jobs.planning.tags import parse_tags
 from portal.http.forms import Form
+from portal.pages.files.picker import PathField
 from portal.pages.new_job.fields import Count, Either, LineField, Pick, Switch, Typed
 
 FLAGS = {f"flag_{name}": name for name in FlagNames.model_fields}
@@ -24,7 +27,8 @@ ASKED_FOR = {
 FOLDS = {
     "sweep": ["grid", "at_once"],
     "entry_point": ["entry", "module", "command"],
-    "code": ["script_version", "data_path", "data_name", "env", "expand_args"],
+    "code": ["script_version", "data_path", "data_name", "inputs", "after", "env", "expand_args"],
+    "tags": ["tags", "note"],
     "roles": [
         "workers_per_node",
         "own_servers",
@@ -68,6 +72,8 @@ class JobForm(Form):
         placeholder="--epochs 5",
     )
     name = LineField("Name", placeholder="The script’s name")
+    tags = Typed("Tags", parse_tags, ", ".join, placeholder="baseline, table 2")
+    note = LineField("Note", "Your lab can read both, and you can change them later.", rows=2)
 
     mode = Pick("Mode")
     nodes = Count("Nodes", 1)
@@ -101,8 +107,23 @@ class JobForm(Form):
         rows=3,
     )
     script_version = Count("Version", 1, placeholder="The latest")
-    data_path = LineField("Data folder on the cluster", placeholder="/scratch/me/images")
+    data_path = PathField("Data folder on the cluster", placeholder="/scratch/me/images")
     data_name = LineField("Linked in as", "The script finds that folder under this name.")
+    inputs = Typed(
+        "Inputs",
+        parse_inputs,
+        format_inputs,
+        "One on each line. The script finds each under its name, which you can change here.",
+        rows=2,
+        placeholder="faces=dataset:faces\nprepared=job:14",
+    )
+    after = Typed(
+        "Wait for jobs",
+        parse_job_ids,
+        format_job_ids,
+        "It starts once they have succeeded. It waits for the jobs among its inputs anyway.",
+        placeholder="14, 15",
+    )
     env = Typed(
         "Environment variables",
         values.parse_variables,

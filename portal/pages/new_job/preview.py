@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from jobs import access, quotas, submission
 from jobs.credentials import credential_options
-from jobs.errors import Invalid
+from jobs.errors import Invalid, Problem
 from jobs.planning import values
 from jobs.planning.messages import problems_in
 from jobs.planning.modes import Mode
@@ -21,6 +21,7 @@ from jobs.scripts import library
 from jobs.scripts.entry_points import find_entry
 from jobs.static_analysis.facts import Facts
 from jobs.submission import Draft, fit, presets, sweeps
+from portal.pages.new_job import inputs
 from portal.pages.new_job.choices import Choices
 from portal.pages.new_job.entry_point import ENTRY_POINTS, file_named
 from portal.pages.new_job.form import JobForm, as_typed
@@ -58,6 +59,7 @@ class Preview:
         self.draft: Draft | None = None
         self.sweep: sweeps.SweepDraft | None = None
         self.fits_nowhere = False
+        self.wrong_paths: list[Problem] = []
         try:
             self._judge()
         except Invalid as refusal:
@@ -80,6 +82,17 @@ class Preview:
             self.draft = self.sweep.job
         else:
             self.draft = submission.draft(user, self.data)
+        if self.draft:
+            self._judge_inputs(self.draft)
+
+    def _judge_inputs(self, draft: Draft) -> None:
+        if problems := list(inputs.failed_parents(draft)):
+            raise Invalid(*problems)
+        if "paths_anyway" not in self.form.data:
+            self.wrong_paths = inputs.wrong_paths(draft)
+        # A job that it waits for may yet make them.
+        if self.wrong_paths and not draft.awaited:
+            raise Invalid(*self.wrong_paths)
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -159,6 +172,16 @@ class Preview:
     @property
     def arguments(self) -> str:
         return values.format_arguments(self.data.get("args", []))
+
+    @property
+    def links(self) -> dict[str, str]:
+        """Where each input leads, in words."""
+        assert self.draft
+        paths = inputs.input_paths(self.draft)
+        return {
+            name: f"The output of job {each.job}" if each.job else paths[name]
+            for name, each in self.draft.spec.inputs.items()
+        }
 
     @property
     def has_key_in_arguments(self) -> bool:

@@ -25,6 +25,8 @@ from portal.pages.new_job.precedence import Origins, settle
 from portal.pages.new_job.ranking import Rank
 
 MAX_SCRIPTS_SEARCHED = 50
+# The boxes that a link to the form can fill in.
+LINKED = (*PLACE, "inputs", "after")
 
 
 @dataclass
@@ -56,6 +58,7 @@ def from_query(user: User, query: Mapping[str, Any]) -> Start:
         origins, notes = _from_preset(user, read_id(query["preset"]))
     else:
         origins = Origins(given=as_typed(_script_named(user, query)) if "script" in query else {})
+    origins.given |= {name: query[name] for name in LINKED if query.get(name)}
     origins.usual = _last_place(user)
     notes += _drop_what_cannot_be_used(user, origins)
     settled = settle(user, {}, origins)
@@ -127,6 +130,7 @@ def _from_job(user: User, job: Job, query: Mapping[str, Any]) -> tuple[Origins, 
     """Its owner goes on with their latest code. Anyone else reproduces it, from the code it ran."""
     ran, seen, notes = job.script_version, access.JobView(job, user), []
     data = _renamed(presets.reusable(job.spec, ran.script)) | {"entry": job.plan.entry}
+    data |= job.spec.model_dump(mode="json", include={"inputs", "after"}) | {"tags": job.tag_names}
     if seen.is_owner:
         data |= {"env": job.spec.env, "charge_account": job.spec.charge_account}
     elif ran.cluster_path:

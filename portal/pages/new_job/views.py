@@ -15,11 +15,13 @@ from jobs.models import Job, Preset, Sweep
 from jobs.submission import presets, sweeps
 from portal.http.forms import Form
 from portal.http.requests import Request
+from portal.pages.clusters import kept_forms
 from portal.pages.ids import read_id
 from portal.pages.new_job import start
 from portal.pages.new_job.announcements import Announcement, announcements
 from portal.pages.new_job.choices import PLACE, Choices
 from portal.pages.new_job.form import BOXES, JobForm
+from portal.pages.new_job.input_sources import InputSources
 from portal.pages.new_job.precedence import Origins, settle
 from portal.pages.new_job.preview import Preview
 from portal.pages.new_job.ranking import Rank, Value
@@ -35,6 +37,8 @@ class PresetForm(Form):
 @require_http_methods(["GET", "POST"])
 def new_job(request: Request) -> HttpResponse:
     if request.method == "GET":
+        if kept := kept_forms.recall(request):
+            return _opened(request, start.Start(_settled(request, kept)[0]))
         return _opened(request, start.from_query(request.user, request.GET))
     if (posted := _with_chosen_command(request.POST.dict())).keys() & IMPORT_BUTTONS:
         return _import(request, posted)
@@ -179,7 +183,13 @@ def _page(request: Request, preview: Preview, status: int = 200, **shown: Any) -
 
 def _context(preview: Preview) -> dict[str, Any]:
     preview.form.offer(preview.choices.options)
-    return {"preview": preview, "form": preview.form, "choices": preview.choices}
+    sources = InputSources(preview.choices)
+    return {
+        "preview": preview,
+        "form": preview.form,
+        "choices": preview.choices,
+        "sources": sources,
+    }
 
 
 urlpatterns = [
