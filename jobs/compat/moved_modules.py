@@ -49,6 +49,7 @@ MODULES = {
     "jobs.remote.versions": "jobs.compat.versions",
     "jobs.results.messages": "jobs.results.protocol",
     "jobs.results.records": "jobs.results.portal_copies",
+    "jobs.results.spool": "jobs.compat.spool",
     "jobs.schedulers.pbs.records": "jobs.schedulers.pbs.attributes",
     "jobs.schedulers.slurm.tables": "jobs.schedulers.slurm.columns",
     "jobs.site.tables": "jobs.site.schema",

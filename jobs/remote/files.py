@@ -1,12 +1,13 @@
 """Lists, reads, packs and deletes inside one run folder. It runs on the login node.
 
-It reads a line of JSON, and prints one. For a file or an archive there then follow
+For each line of JSON that it reads, it prints one. For a file or an archive there then follow
 as many bytes as that line's `length` says. Each step down a path is opened relative to the last
 and refuses a link, so not even a script that swaps a folder for a link can lead it outside.
 An archive keeps a link only as a pointer to another of its own members.
 """
 
 import errno
+import fcntl
 import json
 import os
 import re
@@ -24,6 +25,9 @@ MOST_DEPTH = 100
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 # A named pipe would block an ordinary open for ever.
 READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+# The folder above may be one that can be entered but not read.
+ENTERING = getattr(os, "O_PATH", os.O_RDONLY)
+F_SETPIPE_SZ = 1031
 END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
 WITHHELD = "It may hold a secret, so it is not shown."
 NOTE_NAME = "LEFT-OUT-BY-MUSTER.txt"
@@ -161,7 +165,7 @@ class RunFolder:
             yield found
 
     def parent_of(self, path: List[str]) -> ContextManager[int]:
-        return self.opened(path[:-1]) if path else closing(os.open(self.root or ".", os.O_RDONLY))
+        return self.opened(path[:-1]) if path else closing(os.open(self.root or ".", ENTERING))
 
     def name_of(self, path: List[str]) -> str:
         return path[-1] if path else self.name
@@ -312,5 +316,14 @@ def serve(request: Json, out: BinaryIO) -> None:
     out.flush()
 
 
+def widen(*pipes: int) -> None:
+    """With the usual 64 kB, this program and sshd would wake each other for every packet."""
+    for pipe in pipes if sys.platform == "linux" else ():
+        with suppress(OSError):
+            fcntl.fcntl(pipe, F_SETPIPE_SZ, 1024**2)
+
+
 if __name__ == "__main__":
-    serve(json.loads(sys.stdin.buffer.readline()), sys.stdout.buffer)
+    widen(1)
+    for line in sys.stdin.buffer:
+        serve(json.loads(line), sys.stdout.buffer)

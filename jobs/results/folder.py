@@ -1,15 +1,20 @@
 """A job's run folder, as the web process reaches it: by asking a worker, and waiting."""
 
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from jobs import access, audit
 from jobs.errors import Forbidden, NotFound, invalid
-from jobs.models import FINAL, Job, User
+from jobs.models import FINAL, Dependency, Job, User
+from jobs.results import pipe
 from jobs.results.contents import Contents, Unavailable
 from jobs.results.protocol import MOST_ITEMS, Ask, FilesReply, Item
-from jobs.results.spool import PICKUP_SECONDS, Spool
-from jobs.runtime import database, dispatch, pubsub, workers
+from jobs.runtime import pubsub
 from jobs.runtime.celery_tasks import CeleryTask
 
 
@@ -28,15 +33,15 @@ def get(
 ) -> FolderListing | Contents:
     """A page of a folder's listing, or the wanted bytes of a file."""
     span = {"start": wanted.start, "end": wanted.stop} if wanted else {}
-    reply, spool = _ask(job, user, "get", path, offset=offset, limit=limit, **span)
+    reply, body = _ask(job, user, "get", path, offset=offset, limit=limit, **span)
     if reply.kind == "folder":
         return FolderListing(reply.items, reply.count)
-    return Contents(spool.body(reply.length), reply.start, reply.length, reply.size)
+    return Contents(body, reply.start, reply.length, reply.size)
 
 
 def archive(job: Job, user: User, path: str) -> Contents:
-    reply, spool = _ask(job, user, "archive", path, name=name_of(job, path))
-    return Contents(spool.body(reply.length), 0, reply.length, reply.length)
+    reply, body = _ask(job, user, "archive", path, name=name_of(job, path))
+    return Contents(body, 0, reply.length, reply.length)
 
 
 def name_of(job: Job, path: str) -> str:
@@ -52,6 +57,8 @@ def delete(job: Job, user: User, path: str) -> None:
     if not can_delete(job):
         raise invalid("", "Files can be deleted once the job has ended and its logs are copied.")
     path = path.strip("/")
+    if path.partition("/")[0] in ("", "output"):
+        _spare_what_is_being_read(job)
     _ask(job, user, "delete", path)
     if not path:
         Job.objects.filter(pk=job.pk, state__in=FINAL).update(files_deleted=True)
@@ -62,9 +69,15 @@ def delete(job: Job, user: User, path: str) -> None:
     pubsub.publish(pubsub.job_topic(job.pk))
 
 
+def _spare_what_is_being_read(job: Job) -> None:
+    if reader := Dependency.objects.being_read().filter(parent=job).first():
+        message = f"Job {reader.job_id} uses this job's output and has not ended."
+        raise invalid("", f"{message} Cancel it first, or wait.")
+
+
 def _ask(
     job: Job, user: User | None, action: str, path: str, **more: object
-) -> tuple[FilesReply, Spool]:
+) -> tuple[FilesReply, AsyncIterator[bytes]]:
     _check(job, path)
     view = access.JobView(job, user)
     hidden = {
@@ -73,20 +86,22 @@ def _ask(
         "hidden_copies": view.hidden_copies,
     }
     ask = {"action": action, "folder": job.run_folder, "path": path, **hidden, **more}
-    spool = Spool.holding(Ask.model_validate(ask).model_dump_json())
-    dispatch.send(
-        CeleryTask.FETCH_RESULTS,
-        job.account_id,
-        spool.name,
-        account=job.account,
-        expires=PICKUP_SECONDS,
-    )
-    database.release()
-    reply = FilesReply.model_validate_json(spool.reply())
-    if not reply.length:
-        spool.remove()
+    person = user.pk if user else None
+    route = pipe.Route(CeleryTask.FETCH_RESULTS, job.account, person, action == "archive")
+    request = Ask.model_validate(ask)
+    reply, body = pipe.fetch(route, request.model_dump_json(), partial(_parse, job, request))
     _raise_refusal(job, path, reply)
-    return reply, spool
+    return reply, body
+
+
+def _parse(job: Job, ask: Ask, line: bytes) -> FilesReply:
+    said = "The login node's reply made no sense."
+    with suppress(ValidationError):
+        if (reply := FilesReply.model_validate_json(line)).kind == "unavailable":
+            said = reply.message
+        elif reply.answers(ask):
+            return reply
+    raise Unavailable(f"Muster cannot reach {job.cluster}. {said}")
 
 
 def _check(job: Job, path: str) -> None:
@@ -96,8 +111,6 @@ def _check(job: Job, path: str) -> None:
         raise NotFound("This job has no folder on the cluster yet.")
     if "\0" in path or len(path) > 4096 or {".", ".."} & set(path.split("/")):
         raise NotFound("There is no such file in the run folder.")
-    if not workers.slot_for(job.account, workers.alive()):
-        raise Unavailable(f"No worker is running, so Muster cannot reach {job.cluster}.")
 
 
 def _raise_refusal(job: Job, path: str, reply: FilesReply) -> None:
@@ -107,5 +120,3 @@ def _raise_refusal(job: Job, path: str, reply: FilesReply) -> None:
         raise NotFound(f"The run folder is not on {job.cluster}. Was it purged?")
     if reply.kind == "refused":
         raise Forbidden(f"{path or 'The run folder'}: {reply.message}")
-    if reply.kind == "unavailable":
-        raise Unavailable(f"Muster cannot reach {job.cluster}. {reply.message}")

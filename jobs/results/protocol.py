@@ -37,11 +37,14 @@ def _moment(seconds: object) -> object:
     return seconds
 
 
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+
+
 class Item(BaseModel):
     name: str = Field(min_length=1, max_length=1000)
     kind: Literal["file", "folder", "link", "other"]
     size: Size | None
-    modified: Annotated[datetime, BeforeValidator(_moment)]
+    modified: Moment
 
 
 class FilesReply(BaseModel):

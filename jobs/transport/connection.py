@@ -11,10 +11,8 @@ import shlex
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import islice, takewhile
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -25,7 +23,9 @@ from jobs.schedulers.base import Reply
 from jobs.transport.channels import Channels
 from jobs.transport.errors import NoPython, NoShell, RemoteCallFailed, TimedOut, Unreachable
 from jobs.transport.links import Link
+from jobs.transport.programs import source_of
 from jobs.transport.scheduler_location import exports
+from jobs.transport.shares import Share, Shares
 from jobs.transport.ssh import SshLink
 from jobs.transport.stream import Stream
 from jobs.transport.stuck_commands import StuckCommands
@@ -33,6 +33,8 @@ from jobs.transport.stuck_commands import StuckCommands
 # Programs, which all use files, and long transfers have places of their own. So however many of
 # them are slow or hang, they never hold up a poll or a cancel.
 PLACES, PLACES_FOR_PROGRAMS, PLACES_FOR_TRANSFERS = 6, 6, 3
+# So have people's own requests for files. Each pair is the places in all, and for one person.
+PLACES_FOR_BROWSING, PLACES_FOR_COPYING = (5, 4), (4, 3)
 
 PROBE = """
 echo "$HOME"
@@ -61,6 +63,8 @@ echo muster-end
 """
 VARIABLE = re.compile(r"^([A-Za-z_]\w*)=(.*)$", re.MULTILINE | re.ASCII)
 
+Places = threading.Semaphore | Share
+
 
 class Connection:
     def __init__(self, link: Link) -> None:
@@ -68,6 +72,7 @@ class Connection:
         self._places = threading.Semaphore(PLACES)
         self._places_for_transfers = threading.Semaphore(PLACES_FOR_TRANSFERS)
         self._places_for_programs = threading.Semaphore(PLACES_FOR_PROGRAMS)
+        self._browsing, self._copying = Shares(*PLACES_FOR_BROWSING), Shares(*PLACES_FOR_COPYING)
         self._stuck = StuckCommands()
         self._channels: Channels | None = None
         self._prelude = ""
@@ -80,7 +85,7 @@ class Connection:
         if not self.home.startswith("/"):
             raise NoShell("The login has no home folder.")
         if self.python and isinstance(link, SshLink):
-            program = self._command_for(multiplexer), _source(multiplexer)
+            program = self._command_for(multiplexer), source_of(multiplexer)
             self._channels = Channels(link, *program, self._stuck.exist)
 
     def stand_by(self) -> None:
@@ -140,12 +145,16 @@ class Connection:
         self, module: ModuleType, seconds: float = 30, transfer: bool = False
     ) -> Iterator[Stream]:
         """Run a module of jobs.remote as __main__. It is sent, and never stored."""
-        if not self.python:
-            raise NoPython
         places = self._places_for_transfers if transfer else self._places_for_programs
-        with self._stream(self._command_for(module), places, seconds) as stream:
-            stream.send(_source(module))
+        with self._program(module, places, seconds) as stream:
             yield stream
+
+    def program_for(
+        self, person: int | None, module: ModuleType, seconds: float, transfer: bool
+    ) -> AbstractContextManager[Stream]:
+        """As `program`, in that person's share of the places for browsing or for copying."""
+        share = Share(self._copying if transfer else self._browsing, person)
+        return self._program(module, share, seconds)
 
     def remote_call(
         self, module: ModuleType, request: object, data: Iterable[bytes] = (), seconds: float = 60
@@ -169,10 +178,18 @@ class Connection:
             raise Unreachable("The login node's reply made no sense.") from None
 
     @contextmanager
+    def _program(self, module: ModuleType, places: Places, seconds: float) -> Iterator[Stream]:
+        if not self.python:
+            raise NoPython
+        with self._stream(self._command_for(module), places, seconds) as stream:
+            stream.send(source_of(module))
+            yield stream
+
+    @contextmanager
     def _stream(
         self,
         script: str,
-        places: threading.Semaphore,
+        places: Places,
         seconds: float,
         in_all: float = math.inf,
         prelude: str | None = None,
@@ -192,11 +209,6 @@ class Connection:
             yield stream
 
     def _command_for(self, module: ModuleType) -> str:
-        loader = LOADER.format(size=len(_source(module)))
+        loader = LOADER.format(size=len(source_of(module)))
         label = f"muster-{module.__name__.rpartition('.')[2]}"
         return shlex.join(["exec", self.python, "-I", "-S", "-c", loader, label])
-
-
-@cache
-def _source(module: ModuleType) -> bytes:
-    return Path(module.__file__ or "").read_bytes()

@@ -10,11 +10,13 @@ from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from jobs.errors import Forbidden, Invalid, NotFound, Problem
+from jobs.files.errors import Busy, Changed, Exists, NoSpace
 from jobs.planning.messages import message_of
 from jobs.results.contents import Unavailable
 from jobs.submission.fit import Unfit
 
 REFUSALS = frozenset({401, 403, 404, 422, 429})
+STATUSES: dict[type, int] = {Exists: 409, Changed: 409, Busy: 423, NoSpace: 507}
 
 
 class Errors(Schema):
@@ -28,7 +30,8 @@ def refusal(status: int, problems: Iterable[Problem]) -> JsonResponse:
 def answer(request: HttpRequest, error: Exception | type[Exception]) -> JsonResponse:
     match error:
         case Invalid():
-            return refusal(422, map(_with_its_way_round, error.problems))
+            status = STATUSES.get(type(error), 422)
+            return refusal(status, map(_with_its_way_round, error.problems))
         case ValidationError():
             return refusal(422, (Problem(_field(e["loc"]), message_of(e)) for e in error.errors))
         case AuthenticationError():

@@ -16,7 +16,7 @@ from jobs.runtime import database
 from jobs.uploads.project import MB, Limits
 from portal.api.auth import caller
 from portal.api.errors import refusal
-from portal.http import rate_limits
+from portal.http import rate_limits, streamed_bodies
 from portal.http.middleware import POLICY
 
 Message = dict[str, Any]
@@ -29,7 +29,11 @@ MOST_FROM_A_STRANGER = 256 * 1024
 def limit_bodies(application: Application) -> Application:
     async def limited(scope: Message, receive: Any, send: Any) -> None:
         scope = scope | {"headers": [_plain(*header) for header in scope.get("headers", [])]}
-        await application(scope, _Body(scope, receive, send).receive, send)
+        if streamed_bodies.is_upload(scope.get("path", "")):  # It is never spooled.
+            body = streamed_bodies.StreamedBody(receive, send)
+            await application(scope | {streamed_bodies.KEY: body}, body.receive, body.send)
+        else:
+            await application(scope, _Body(scope, receive, send).receive, send)
 
     return limited
 

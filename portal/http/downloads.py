@@ -29,10 +29,10 @@ BYTES = {"description": "The bytes", "content": {"*/*": {}}}
 TEXT = "text/plain; charset=utf-8"
 
 
-def wanted_range(request: HttpRequest) -> slice | None:
-    """As HTTP asks, a Range that is malformed or has several parts is ignored."""
+def wanted_range(request: HttpRequest, etag: str | None = None) -> slice | None:
+    """A Range that is malformed, has several parts or is of another version is ignored."""
     found = RANGE.fullmatch(request.headers.get("Range", "").strip())
-    if not found or "If-Range" in request.headers:
+    if not found or request.headers.get("If-Range", etag) != etag:
         return None
     first, last = found.groups()
     if not first:

@@ -12,6 +12,7 @@ from django.core.cache.backends.locmem import LocMemCache
 from django.http import HttpRequest
 
 from jobs.hashing import digest_of
+from portal.http.streamed_bodies import is_upload
 
 T = TypeVar("T")
 
@@ -34,7 +35,8 @@ def count(request: HttpRequest, user_id: int | None) -> None:
         _spend("requests", _address(request), settings.MUSTER_STRANGER_REQUESTS_A_MINUTE)
         return
     _spend("requests", user_id, settings.MUSTER_REQUESTS_A_MINUTE)
-    if request.method not in SAFE_METHODS:
+    # An upload changes no row, and a folder is thousands of them.
+    if request.method not in SAFE_METHODS and not is_upload(request.path):
         _spend("changes", user_id, settings.MUSTER_CHANGES_A_MINUTE)
 
 

@@ -11,7 +11,7 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpResponseBase, StreamingHttpResponse
 
-from jobs.results.contents import Unavailable
+from jobs.results.contents import PIECE, Unavailable
 
 HEARTBEAT = b": still here\n\n"
 _postponed: ContextVar[list["Stream"]] = ContextVar("postponed")
@@ -37,6 +37,8 @@ class Handler(ASGIHandler):
 
     So a Stream is sent only after Django has finished with its request, and holds neither.
     """
+
+    chunk_size = PIECE
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         postponed: list[Stream] = []

@@ -1,0 +1,3 @@
+from tests.harness.disk import home
+
+__all__ = ["home"]

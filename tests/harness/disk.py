@@ -1,0 +1,32 @@
+"""This computer as the cast's cluster, for tests of files that need no sshd and no worker."""
+
+import pytest
+
+from jobs.files import serving
+from jobs.results import fetching, pipe
+from jobs.runtime import dispatch, workers
+from jobs.transport import Connection
+from jobs.transport.local import LocalLink
+
+SERVERS = {"fetch_results": fetching.begin, "serve_files": serving.begin}
+
+
+def play_the_worker(monkeypatch, connection):
+    def send(task, *arguments, **options):
+        if task in SERVERS:
+            SERVERS[task](*arguments)
+
+    pipe.close_idle()
+    monkeypatch.setattr(fetching, "_connect", lambda account_id: connection)
+    monkeypatch.setattr(dispatch, "send", send)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """The home folder of every account. The real programs run there, through real pipes."""
+    (folder := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    play_the_worker(monkeypatch, Connection(LocalLink()))
+    with workers.holding_a_slot():
+        yield folder
+    pipe.close_idle()
