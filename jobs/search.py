@@ -1,5 +1,6 @@
-"""A trigram index of jobs' names, so that a search for a rare word need not read them all.
+"""Finding jobs by their names, tags and notes.
 
+Names have a trigram index, so that a search for a rare word need not read them all.
 Django's migrations cannot describe it for both databases, and a database may lack what it needs.
 It is only a short cut: without it, a search finds the same jobs.
 """
@@ -12,12 +13,13 @@ from typing import Any
 from django.db import DatabaseError, connection, transaction
 from django.db.models import Q
 
-from jobs.models import Job
+from jobs.models import Job, Tag
 from jobs.models.lookups import spellings
 
 # With more matches than this, reading from the newest job back soon fills a page.
 RARE = 500
 SHORTEST_WORD = 3
+MAX_TERMS = 10
 # Latin without i, and the modern Greek and Cyrillic alphabets.
 FOLDED_BY_FTS5 = re.compile("[a-hj-zA-HJ-ZÀ-įĲ-žΆ-ώЀ-џ]")
 
@@ -59,6 +61,33 @@ def build(**_: Any) -> None:
 
 def holding(words: Sequence[str]) -> Q:
     return Q(*(Q(name__caseless_contains=word) for word in words))
+
+
+def tagged(names: Sequence[str]) -> Q:
+    """With every one of these tags, in any case."""
+    tidy = (" ".join(name.split()) for name in names[:MAX_TERMS])
+    return Q(*(_with_a_tag(name__caseless_exact=name) for name in tidy if name))
+
+
+def mentioning(words: Sequence[str]) -> Q:
+    """With each word in its name, its note or one of its tags."""
+    words = words[:MAX_TERMS]
+    in_name = holding(words)
+    if (few := candidates(words)) is not None:
+        in_name &= Q(pk__in=few)
+    elsewhere = [_with_a_tag(name__caseless_contains=word) | _noted(word) for word in words]
+    anywhere = Q(*(holding([word]) | other for word, other in zip(words, elsewhere, strict=True)))
+    labelled = Job.objects.filter(Q(*elsewhere, _connector=Q.OR), anywhere)
+    ids = list(labelled.values_list("pk", flat=True)[: RARE + 1]) if words else []
+    return in_name | Q(pk__in=ids) if len(ids) <= RARE else anywhere
+
+
+def _with_a_tag(**lookup: str) -> Q:
+    return Q(pk__in=Tag.objects.filter(**lookup).values("job"))
+
+
+def _noted(word: str) -> Q:
+    return Q(pk__in=Job.objects.exclude(note="").filter(note__caseless_contains=word).values("pk"))
 
 
 def candidates(words: Sequence[str]) -> list[int] | None:

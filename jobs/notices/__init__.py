@@ -1,5 +1,6 @@
 """Telling people what happened. These calls only write rows: `mail` sends them later."""
 
+import re
 from collections.abc import Iterable
 from datetime import timedelta
 
@@ -19,10 +20,12 @@ from jobs.models import (
     NoticeChoice,
     State,
     SubmitLimit,
+    Sweep,
     Topic,
     User,
     state_messages,
 )
+from jobs.notices import sweep_endings
 from jobs.runtime import pubsub
 
 # Mail cannot be corrected, so a success's waits this long for the scheduler's own times.
@@ -30,6 +33,9 @@ WAIT_FOR_ACCOUNTING = timedelta(minutes=2)
 
 
 def job_ended(job: Job) -> None:
+    if job.sweep_id:
+        sweep_endings.run_ended(job.sweep_id)
+        return
     attempt = job.attempt
     if job.state == State.CANCELLED and attempt.cancelled_by_id == job.owner_id:
         return
@@ -54,6 +60,8 @@ def job_found(attempt: Attempt, sentence: str) -> None:
     """The notice of its loss is taken back, which leaves room for that of its real ending."""
     _ending_notice(attempt).delete()
     job, key = attempt.job, f"found:{attempt.pk}"
+    if job.sweep_id:
+        sweep_endings.run_found(job.sweep_id)
     tell([job.owner_id], Topic.ATTENTION, key, f"{job.name}: found again", sentence, job.lab, job)
 
 
@@ -80,9 +88,12 @@ def _unsent(notices: QuerySet[Notice]) -> QuerySet[Notice]:
 
 
 def needs_attention(job: Job, sentence: str, admins_too: bool = False) -> None:
-    """The same sentence is said once an attempt."""
+    """The same sentence is said once an attempt. In a sweep, the first run says it for all."""
     people = [job.owner_id, *(admins_of(job.lab) if admins_too else [])]
     key = f"attention:{job.current_id}:{digest_of(sentence)}"
+    if job.sweep_id:
+        gist = digest_of(re.sub(r"[0-9]+", "", sentence))
+        key = f"attention:s{job.sweep_id}:{job.attempt.number}:{gist}"
     tell(people, Topic.ATTENTION, key, f"{job.name} needs attention", sentence, job.lab, job)
 
 
@@ -126,6 +137,7 @@ def tell(
     text: str,
     lab: Lab,
     job: Job | None = None,
+    sweep: Sweep | None = None,
 ) -> None:
     """Tell each person in the ways that they chose, unless they have heard `key` before."""
     people = set(people)
@@ -133,7 +145,7 @@ def tell(
     notices = []
     for user_id in sorted(people):
         choice = chosen.get(user_id, NoticeChoice())
-        notice = Notice(user_id=user_id, topic=topic, key=key, lab=lab, job=job)
+        notice = Notice(user_id=user_id, topic=topic, key=key, lab=lab, job=job, sweep=sweep)
         notice.title, notice.text, notice.in_page = title[:300], text, choice.in_page
         notice.mail_due = timezone.now() if choice.by_mail and settings.MUSTER_MAIL_URL else None
         notices.append(notice)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from jobs import notices
 from jobs.models import Notice
+from jobs.notices import sweep_endings
 from jobs.runtime import locks
 
 BATCH = 50
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def send_due() -> None:
+    sweep_endings.catch_up()
     due = Notice.objects.filter(mail_due__lte=timezone.now()).select_related("user", "lab")
     # One sender at a time: a mail server that hangs then holds one thread, not all of them.
     with locks.held("mail") as mine:

@@ -6,73 +6,98 @@ from itertools import product
 from math import prod
 
 from jobs.errors import invalid
-from jobs.planning.values import format_arguments, split_arguments
+from jobs.planning import overrides
+from jobs.planning.grid_values import MAX_RUNS, format_values, parse_values
+from jobs.planning.overrides import Conventions
+from jobs.planning.values import INVISIBLE, split_arguments
 
 MOST_OPTIONS = 50
-MOST_RUNS = 100
+MOST_RUNS = MAX_RUNS
 FLAG = re.compile(r"--?[A-Za-z][\w.-]{0,60}", re.ASCII)
+LINE = re.compile(r"([^\s=:]*)\s*([=:]?)\s*(.*)")
+BINDING = re.compile(rf"(?<![^\s,])({overrides.NAME}) ?=")
 
+# A key is a flag, which its value follows, or else it ends in = and makes one argument with it.
 Grid = Mapping[str, Sequence[str]]
 
 
-def parse_grid(text: str) -> dict[str, list[str]]:
-    """Read lines such as `--lr 0.1 0.01`, `--lr=0.1,0.01` or `lr: [0.1, 0.01]`."""
+def parse_grid(text: str, conventions: Conventions = Conventions()) -> dict[str, list[str]]:
+    """Read lines such as `--lr 0.1 0.01`, `lr: [0.1, 0.01]`, `model.lr=0.1,0.01` or `seed=1..5`."""
+    lines = list(filter(str.strip, text.translate(INVISIBLE).splitlines()))
+    if len(lines) > MOST_OPTIONS:
+        raise ValueError(f"A sweep can list {MOST_OPTIONS} options.")
     grid: dict[str, list[str]] = {}
-    for line in filter(str.strip, text.splitlines()):
-        name, *rest = re.split(r"\s*[=:]\s*|\s+", line.strip(), maxsplit=1)
-        name = "".join(split_arguments(name))
-        flag = name if name.startswith("-") else f"--{name}"
-        if flag in grid:
-            raise ValueError(f"{flag} is listed twice. Put all its values on one line.")
-        grid[flag] = _values("".join(rest))
+    for line in lines:
+        key, rest = _key_and_values(line.strip(), conventions)
+        if key in grid:
+            raise ValueError(f"{key} is listed twice. Put all its values on one line.")
+        grid[key] = parse_values(rest, are_overrides=key.endswith("="))
     return grid
 
 
 def format_grid(grid: Grid) -> str:
-    return "\n".join(format_arguments([flag, *values]) for flag, values in grid.items())
+    return "\n".join(
+        key + ",".join(words) if key.endswith("=") else " ".join([key, *words])
+        for key, words in zip(grid, map(format_values, grid.values()), strict=True)
+    )
 
 
 def points(grid: Grid) -> list[dict[str, str]]:
     """Every combination of values. Raises Invalid."""
     if len(grid) > MOST_OPTIONS:
         raise invalid("grid", f"A sweep can list {MOST_OPTIONS} options.")
-    for flag, values in grid.items():
-        if not FLAG.fullmatch(flag):
-            raise invalid("grid", "Start each line with an option's name, such as --lr.")
+    targets = [overrides.target_of(key) for key in grid]
+    for (key, values), target in zip(grid.items(), targets, strict=True):
+        if not (FLAG.fullmatch(key) or overrides.KEY.fullmatch(key)):
+            raise invalid("grid", "Start each line with an option's name, such as --lr or seed=.")
         if not values:
-            raise invalid("grid", f"List the values to try after {flag}.")
+            raise invalid("grid", f"List the values to try after {key}.")
+        if targets.count(target) > 1:
+            raise invalid("grid", f"{target} is listed twice. Put all its values on one line.")
     if not grid:
         raise invalid("grid", "List an option and its values, such as --lr 0.1 0.01.")
     if (runs := prod(map(len, grid.values()))) > MOST_RUNS:
-        raise invalid("grid", f"That makes {runs:,} runs, and a sweep can have {MOST_RUNS}.")
+        raise invalid("grid", f"That makes {runs:,} runs, and a sweep can have {MOST_RUNS:,}.")
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def arguments_at(point: Mapping[str, str], arguments: Sequence[str]) -> list[str]:
     """Put each value in place of the one that `arguments` gives its option, or else add it."""
     result = list(arguments)
-    for flag, value in point.items():
-        result = _with_option(result, flag, value)
+    for key, value in point.items():
+        is_override = overrides.ARGUMENT.fullmatch(key)
+        result = (overrides.with_override if is_override else _with_option)(result, key, value)
     return result
 
 
 def label_of(point: Mapping[str, str]) -> str:
-    return " ".join(f"{flag.lstrip('-')}={value}" for flag, value in point.items())
+    return " ".join(f"{name_of(key)}={value}" for key, value in point.items())
 
 
-def _values(text: str) -> list[str]:
-    text = re.sub(r"^\[([^][]*)\]$", r"\1", text.strip())
-    words = split_arguments(text)
-    # Commas separate values, except in a list such as `64,64 128,128` where spaces already do.
-    if words == [text]:
-        return [value for value in text.split(",") if value]
-    return [word.removesuffix(",") for word in words if word != ","]
+def name_of(key: str) -> str:
+    """Without its dashes, its + or its =."""
+    return overrides.target_of(key).lstrip("-")
 
 
-def _with_option(arguments: list[str], flag: str, value: str) -> list[str]:
+def _key_and_values(line: str, conventions: Conventions) -> tuple[str, str]:
+    found = LINE.match(line)
+    assert found
+    name, has_equals, rest = "".join(split_arguments(found[1])), found[2] == "=", found[3]
+    if not name.startswith("-"):
+        return conventions.key_for(name, has_equals), rest
+    if overrides.GIN_FLAG.fullmatch(name):
+        binding = BINDING.match(rest)
+        if binding and not BINDING.search(rest, binding.end()):
+            return f"{name}={binding[1]}=", rest[binding.end() :]
+    # T5X reads --gin.train.lr=0.1, and only with the sign.
+    return f"{name}=" if name.startswith("--gin.") and has_equals else name, rest
+
+
+def _with_option(arguments: list[str], key: str, value: str) -> list[str]:
+    flag = key.removesuffix("=")
     end = arguments.index("--") if "--" in arguments else len(arguments)
     # argparse takes a separate -1e-3 for an option.
-    option = [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    option = [f"{flag}={value}"] if value.startswith("-") or key != flag else [flag, value]
     # The last mention is the one that a parser keeps.
     for place in reversed(range(end)):
         if arguments[place].startswith(f"{flag}="):

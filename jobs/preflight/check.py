@@ -17,7 +17,7 @@ from jobs.static_analysis.facts import Facts, Finding, Option
 
 MOST_FINDINGS = 50
 # Raise this when the check learns something that stored scripts should be read again for.
-REVISION = 2
+REVISION = 3
 
 
 def check(entry: str, sources: Mapping[str, str]) -> Facts:
@@ -64,6 +64,7 @@ def _python(entry: str, sources: Mapping[str, str]) -> Facts:
         size=found.size,
         module=module,
         rank_flag=_rank_flag(program, declared, found),
+        settings_style=options.settings_style_of(program),
     )
 
 

@@ -89,6 +89,7 @@ def _launched(facts: Facts, launcher: Use, joins_nodes: bool, nodes: int) -> Fac
         has_a_launcher=True,
         framework=facts.framework,
         packages=facts.packages,
+        settings_style=facts.settings_style,
         findings=facts.findings,
         cautions=_cautions(launcher, joins_nodes),
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from jobs.planning.modes import Mode
+from jobs.planning.overrides import SettingsStyle
 from jobs.static_analysis.code import Use
 
 
@@ -87,6 +88,7 @@ class Facts:
     module: str = ""
     # The option through which it must be told its rank on its node.
     rank_flag: str = ""
+    settings_style: SettingsStyle = ""
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:

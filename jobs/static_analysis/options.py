@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from jobs.planning.overrides import SettingsStyle
 from jobs.static_analysis.code import Code, keywords_of, string_in
 from jobs.static_analysis.facts import Option
 
@@ -12,6 +13,10 @@ DEFINITION = re.compile(r"(^|\.)DEFINE_(?!alias)\w+$")
 # With any of these, a parser takes options that cannot be read from the code.
 OPEN_ENDED = re.compile(
     r"parse_known|parents\s*=|BooleanOptionalAction|add_subparsers|prefix_chars"
+)
+READS_OVERRIDES = re.compile(r"(hydra\.main|hydra_zen|sacred)\b|.*\.(from_cli|hydra_runner)$")
+READS_DOTTED_FLAGS = re.compile(
+    r"(jsonargparse|tyro|simple_parsing|pyrallis|draccus|ml_collections)\b|.*\.LightningCLI$"
 )
 # The first is Muster's default, and the rest are what tutorials and their readers have used.
 ROLE_FLAGS = {
@@ -40,6 +45,13 @@ def are_strict(program: Sequence[Code]) -> bool:
         and not any("parser" in arg.id.lower() for arg in handed_on)
         and not any(OPEN_ENDED.search(code.text) or code.faults for code in program)
     )
+
+
+def settings_style_of(program: Sequence[Code]) -> SettingsStyle:
+    names = {use.text for code in program for use in code.names}
+    if any(map(READS_OVERRIDES.match, names)):
+        return "overrides"
+    return "dotted flags" if any(map(READS_DOTTED_FLAGS.match, names)) else ""
 
 
 def role_flags_in(options: Sequence[Option], distributed: bool) -> dict[str, str] | None:

@@ -1,28 +1,44 @@
 """A sweep: a job for every combination of some arguments' values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from django.db import transaction
-from django.db.models import QuerySet
-from pydantic import BaseModel, ConfigDict, Field
+from django.db.models import Q, QuerySet
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from jobs import access, quotas, submission
-from jobs.errors import Forbidden
-from jobs.models import Job, State, Sweep, User
-from jobs.planning.grid import MOST_RUNS, arguments_at, label_of, points
-from jobs.planning.messages import Text
+from jobs import access, audit, quotas, submission
+from jobs.errors import Forbidden, Invalid, invalid
+from jobs.lifecycle import states
+from jobs.lifecycle.admission import admit
+from jobs.models import Job, Reason, State, Sweep, User
+from jobs.models.jobs import JobQuerySet
+from jobs.planning.grid import MOST_RUNS, arguments_at, label_of, parse_grid, points
+from jobs.planning.messages import Text, problems_in
+from jobs.planning.overrides import Conventions
+from jobs.planning.spec import MOST_TEXT, read_spec
+from jobs.scripts.library import facts_of
+from jobs.static_analysis.facts import Facts
 from jobs.submission import Draft
+
+EXAMPLES = 5
+# Of all its runs' arguments, variables and commands together.
+MAX_TEXT = 25_000_000
 
 
 class SweepSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     grid: dict[str, list[Annotated[Text, Field(max_length=1000)]]] = Field(
-        description="Each option's values, by its flag."
+        {},
+        description="Each option's values, by its flag. A key that ends in `=`, such as "
+        "`model.lr=`, makes one argument with its value. Values are taken as they are.",
     )
     at_once: int | None = Field(None, ge=1, le=MOST_RUNS, description="All, if left out.")
+    grid_text: Annotated[Text, Field(max_length=2 * MOST_TEXT)] = Field(
+        "", description="In place of `grid`: lines as in the form's box, such as `seed=1..30`."
+    )
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,12 @@ class SweepDraft:
         """The cost if every run reaches its time limit."""
         return self.job.plan.gpu_hours * len(self.points)
 
+    @property
+    def examples(self) -> list[list[str]]:
+        """The arguments of the first few runs, and of the last."""
+        shown = [*self.points[:-1][: EXAMPLES - 1], self.points[-1]]
+        return [arguments_at(point, self.base.spec.args) for point in shown]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -53,8 +75,14 @@ class Run:
 
 def draft(user: User, data: Mapping[str, Any], spec: SweepSpec) -> SweepDraft:
     """Raises Invalid."""
-    base, runs = submission.draft(user, data), points(spec.grid)
-    return SweepDraft(_draft_at(base, runs[0]), base, spec, runs)
+    base = submission.draft(user, data)
+    spec = _with_text_read(spec, base)
+    runs = points(spec.grid)
+    first = _draft_at(base, runs[0])
+    if problems := first.problems:
+        raise Invalid(*problems)
+    _require_room(first, spec, len(runs))
+    return SweepDraft(first, base, spec, runs)
 
 
 def create(sweep_draft: SweepDraft, key: str = "") -> Sweep:
@@ -72,8 +100,7 @@ def create(sweep_draft: SweepDraft, key: str = "") -> Sweep:
             grid=list(sweep_draft.spec.grid.items()),
             at_once=sweep_draft.at_once,
         )
-        for each in drafts:
-            submission.create(each, sweep=sweep)
+        submission.create_all(drafts, sweep)
     return sweep
 
 
@@ -100,14 +127,15 @@ def controls(user: User, sweep: Sweep) -> bool:
     return sweep.owner_id == user.pk or access.manages(user, sweep.lab)
 
 
-def runs_of(sweep: Sweep) -> list[Run]:
-    jobs = Job.objects.for_display().filter(sweep=sweep).order_by("pk")
-    runs = points(dict(sweep.grid))
-    return [Run(job, list(point.items())) for job, point in zip(jobs, runs, strict=True)]
+def runs_of(sweep: Sweep, jobs: JobQuerySet | None = None) -> list[Run]:
+    """`jobs` says which of their fields to load."""
+    jobs = Job.objects.for_display().prefetch_related("tags") if jobs is None else jobs
+    pairs = zip(jobs.filter(sweep=sweep).order_by("pk"), points(dict(sweep.grid)), strict=True)
+    return [Run(job, list(point.items())) for job, point in pairs]
 
 
 def cancel(sweep: Sweep, by: User) -> None:
-    cancel_together(list(Job.objects.for_display().active().filter(sweep=sweep)), by)
+    cancel_together(list(sweep.jobs.active().only("state")), by)
 
 
 def cancel_together(jobs: list[Job], by: User) -> None:
@@ -116,9 +144,68 @@ def cancel_together(jobs: list[Job], by: User) -> None:
         submission.cancel(job, by=by)
 
 
+def failed_runs(sweep: Sweep) -> JobQuerySet:
+    """Those that can be rerun. A run that somebody cancelled has not failed."""
+    failed = Q(state__in=(State.FAILED, State.TIMED_OUT, State.LOST))
+    stranded = Q(state=State.CANCELLED, reason=Reason.DEPENDENCY)
+    return Job.objects.filter(failed | stranded, sweep=sweep, files_deleted=False)
+
+
+@transaction.atomic
+def rerun(sweep: Sweep, by: User) -> int:
+    """Resume all of its failed runs, or none, and return how many. Raises Invalid."""
+    quotas.lock(sweep.lab_id)
+    # One that has never started comes first, since only such a run is held back by its parents.
+    jobs = sorted(failed_runs(sweep).for_display().order_by("pk"), key=lambda j: bool(j.started))
+    if not jobs:
+        return 0
+    first, *others = jobs
+    if problems := quotas.problems(
+        first.owner, first.lab, first.cluster, first.plan, count=len(jobs), sweep=sweep
+    ):
+        raise Invalid(*problems)
+    # What it checks holds for all the runs alike.
+    submission.resume(first, by)
+    for job in others:
+        if states.move(job, State.WAITING, message="Resumed.", by=by) and by != job.owner:
+            audit.record(by, "job.resume", "Resumed the job.", job=job)
+    admit(sweep.lab_id)
+    return len(jobs)
+
+
+def _with_text_read(spec: SweepSpec, base: Draft) -> SweepSpec:
+    if not spec.grid_text:
+        return spec
+    if spec.grid:
+        raise invalid("grid", "Give grid or grid_text, and not both.")
+    try:
+        return SweepSpec(grid=parse_grid(spec.grid_text, _conventions(base)), at_once=spec.at_once)
+    except ValidationError as error:
+        raise Invalid(*problems_in(error.errors())) from None
+    except ValueError as error:
+        raise invalid("grid", str(error)) from None
+
+
+def _conventions(base: Draft) -> Conventions:
+    version, command = base.script_version, base.spec.command or ""
+    entry = base.plan.entry or (version.entry if version.entry in command else "")
+    facts = facts_of(version, entry, base.owner) if entry else Facts()
+    # Of a command's own words, those in capitals set variables.
+    words = [word for word in command.split() if not word.partition("=")[0].isupper()]
+    return Conventions([*words, *base.spec.args], facts.flags, facts.settings_style)
+
+
+def _require_room(first: Draft, spec: SweepSpec, runs: int) -> None:
+    longest_values = sum(max(map(len, values)) for values in spec.grid.values())
+    texts = [*first.spec.args, *first.spec.env.values(), first.spec.command or ""]
+    if (sum(map(len, texts)) + longest_values) * runs > MAX_TEXT:
+        message = f"The arguments and variables are too long for {runs:,} runs. Put them in a file."
+        raise invalid("grid", message)
+
+
 def _draft_at(base: Draft, point: Mapping[str, str]) -> Draft:
     changes = {
         "args": arguments_at(point, base.spec.args),
-        "name": f"{base.spec.name[:100]} {label_of(point)}"[:200],
+        "name": f"{base.spec.name[:100]} {label_of(point)}"[:200].strip(),
     }
-    return submission.draft(base.owner, base.spec.model_dump(mode="json") | changes)
+    return replace(base, spec=read_spec(base.spec.model_dump(mode="json") | changes))

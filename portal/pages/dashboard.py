@@ -15,6 +15,7 @@ from jobs.examples import EXAMPLES
 from jobs.models import Job, Script, State, User
 from portal.accounts.account import has_no_way_back
 from portal.http.requests import Request
+from portal.pages.job_rows import Place, first_places, one_run_each, rows_at
 from portal.pages.next_step import next_step
 
 MOST_ACTIVE = 12
@@ -36,26 +37,29 @@ def now(request: Request) -> HttpResponse:
 
 def _now(user: User) -> dict[str, Any]:
     labs = list(user.labs.all())
-    active = _active_ids(user)
-    ended = user.jobs.filter(ended__isnull=False).order_by("-ended").values_list("pk", flat=True)
-    ended_ids = list(ended[:MOST_ENDED])
-    shown = access.jobs_visible_to(user).for_display().in_bulk([*active[:MOST_ACTIVE], *ended_ids])
+    active, active_count = _active(user)
+    ending_order = user.jobs.filter(ended__isnull=False).order_by("-ended")
+    ended = first_places(ending_order, MOST_ENDED, skip={sweep for _, sweep in active if sweep})
+    shown = access.jobs_visible_to(user).for_display()
     return {
         "step": next_step(user),
         "example": Script.objects.filter(example=EXAMPLES[0].slug).first(),
-        "active": [shown[pk] for pk in active[:MOST_ACTIVE] if pk in shown],
-        "active_count": len(active),
-        "ended": [shown[pk] for pk in ended_ids if pk in shown],
+        "active": rows_at(active[:MOST_ACTIVE], shown),
+        "active_count": active_count,
+        "has_more_active": len(active) > MOST_ACTIVE,
+        "ended": rows_at(ended, shown),
         "allowances": [(lab, quotas.allowance(user, lab)) for lab in labs],
         "surveys": [survey for survey in surveys_for(user) if survey.cluster.scheduler_key],
     }
 
 
-def _active_ids(user: User) -> list[int]:
+def _active(user: User) -> tuple[list[Place], int]:
+    """With one run for each sweep, and how many jobs they stand for."""
     # By state alone: given the owner too, a database may walk all of that person's past jobs.
     running_first = Case(When(state=State.RUNNING, then=0), default=1)
-    active = Job.objects.active().order_by(running_first, "-pk").values_list("pk", "owner")
-    return [pk for pk, owner in active if owner == user.pk]
+    active = Job.objects.active().order_by(running_first, "-pk").values_list("pk", "sweep", "owner")
+    own = [(pk, sweep) for pk, sweep, owner in active if owner == user.pk]
+    return one_run_each(own), len(own)
 
 
 urlpatterns = [path("", dashboard, name="dashboard"), path("now", now, name="dashboard_now")]

@@ -1,28 +1,34 @@
-"""A sweep's runs side by side."""
+"""A sweep's page: its runs side by side, and their means over the seed."""
 
-from collections import Counter
-from typing import Any
-
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from jobs.metrics import summary
-from jobs.metrics.chosen_directions import Directions
-from jobs.models import State
+from jobs.errors import Invalid
+from jobs.metrics import bands
 from jobs.submission import sweeps
 from portal.http.requests import Request
+from portal.pages.job.metrics import charts_response
+from portal.pages.sweep_report import Report
 
 
 @require_GET
 def sweep(request: Request, sweep_id: int) -> HttpResponse:
-    return render(request, "sweep/page.html", _context(request, sweep_id))
+    return _render(request, sweep_id, "sweep/page.html")
 
 
 @require_GET
 def runs(request: Request, sweep_id: int) -> HttpResponse:
-    return render(request, "sweep/runs.html", _context(request, sweep_id))
+    return _render(request, sweep_id, "sweep/runs.html")
+
+
+@require_GET
+def charts(request: Request, sweep_id: int) -> HttpResponse:
+    report = Report(request, sweeps.sweep_to_see(request.user, sweep_id))
+    return charts_response(bands.charts_of(report.table, report.groups), report.results.jobs)
 
 
 @require_POST
@@ -32,32 +38,29 @@ def cancel(request: Request, sweep_id: int) -> HttpResponse:
     return redirect(found)
 
 
-def _context(request: Request, sweep_id: int) -> dict[str, Any]:
-    found = sweeps.sweep_to_see(request.user, sweep_id)
-    runs = sweeps.runs_of(found)
-    jobs = [run.job for run in runs]
-    names = summary.metric_names(jobs)
-    metric = request.GET["by"] if request.GET.get("by") in names else next(iter(names), "")
-    ranking = Directions(request.user, jobs).ranking(metric)
-    counts = Counter(job.state for job in jobs)
-    return {
-        "sweep": found,
-        "runs": runs,
-        "jobs": jobs,
-        "counts": [(state.label, counts[state]) for state in State if counts[state]],
-        "active": sum(job.is_active for job in jobs),
-        "charged": sum(job.gpu_hours or 0 for job in jobs),
-        "most_hours": sum(job.gpus * job.walltime_minutes / 60 for job in jobs),
-        "metrics": names,
-        "metric": metric,
-        "ranking": ranking,
-        "best": next((run for run in runs if run.job == ranking.winner), None),
-        "can_control": sweeps.controls(request.user, found),
-    }
+@require_POST
+def rerun(request: Request, sweep_id: int) -> HttpResponse:
+    found = sweeps.sweep_to_control(request.user, sweep_id)
+    try:
+        if count := sweeps.rerun(found, by=request.user):
+            messages.success(request, f"Rerunning {count:,} run{pluralize(count)}.")
+        else:
+            messages.info(request, "No run is left that failed.")
+    except Invalid as error:
+        messages.error(request, f"Nothing was rerun. {error}")
+    return redirect(found)
+
+
+def _render(request: Request, sweep_id: int, template: str) -> HttpResponse:
+    report = Report(request, found := sweeps.sweep_to_see(request.user, sweep_id))
+    context = {"sweep": found, "report": report, "table": report.table, "best": report.best_run}
+    return render(request, template, context | {"page": report.page})
 
 
 urlpatterns = [
     path("jobs/sweeps/<int:sweep_id>/", sweep, name="sweep"),
     path("jobs/sweeps/<int:sweep_id>/runs", runs, name="sweep_runs"),
+    path("jobs/sweeps/<int:sweep_id>/charts", charts, name="sweep_charts"),
     path("jobs/sweeps/<int:sweep_id>/cancel", cancel, name="sweep_cancel"),
+    path("jobs/sweeps/<int:sweep_id>/rerun", rerun, name="sweep_rerun"),
 ]

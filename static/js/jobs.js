@@ -14,13 +14,13 @@ function show() {
   if (!byId("pick-all")) return;
   for (const box of boxes()) box.checked = picked.has(box.value);
   const here = boxes().filter((box) => box.checked).length;
-  const active = activeOnes().length;
+  const active = activeOnes().reduce((sum, box) => sum + Number(box.closest("tr").dataset.active), 0);
   const elsewhere = picked.size > here ? `, ${picked.size - here} not shown here` : "";
   byId("pick-all").checked = here > 0 && here === boxes().length;
   byId("pick-all").indeterminate = here > 0 && here < boxes().length;
   byId("picked").textContent = picked.size ? `${picked.size} selected${elsewhere}` : "Select all";
   byId("unpick").hidden = !picked.size;
-  byId("compare").disabled = picked.size < 2;
+  byId("compare").disabled = picked.size < 2 && ![...picked].some((value) => value.startsWith("sweep"));
   byId("cancel").disabled = !active;
   const jobs = `${active} ${active === 1 ? "job" : "jobs"}${elsewhere && " of those shown here"}`;
   byId("cancel").dataset.confirm = `This stops ${jobs}. Logs and files are kept.`;
@@ -43,7 +43,7 @@ document.addEventListener("formdata", ({ target, formData }) => {
   if (target.id === "cancel-chosen") for (const { value } of activeOnes()) formData.append("job", value);
   if (target.id !== "chosen") return;
   formData.delete("job");
-  for (const id of [...picked].sort((one, other) => other - one)) formData.append("job", id);
+  for (const id of picked) formData.append("job", id);
 }, { capture: true });
 
 document.addEventListener("htmx:afterSwap", show);

@@ -41,7 +41,7 @@ def test_a_sweep_that_overfills_the_waiting_line_leaves_nothing(cast, send):
     assert not Sweep.objects.exists()
 
 
-@pytest.mark.parametrize("grid", [{}, {"lr": ["1"]}, {"--lr": ["\0"]}, {"--lr": ["1"] * 101}])
+@pytest.mark.parametrize("grid", [{}, {"lr": ["1"]}, {"--lr": ["\0"]}, {"--lr": ["1"] * 1001}])
 def test_a_bad_grid_is_named(send, grid):
     assert [error["field"] for error in send(grid=grid).json()["errors"]] == ["grid"]
 

@@ -10,7 +10,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from jobs.planning import values
+from jobs.planning.inputs import parse_inputs, parse_job_ids
 from jobs.planning.modes import Mode
+from jobs.planning.tags import parse_tags
+from portal.cli.client import sweeps
 from portal.cli.client.connection import Failure, Portal
 from portal.cli.client.logs import Printer, follow
 from portal.cli.client.terminal import outcome_of, print_json, print_table, say
@@ -43,6 +46,17 @@ FIELDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "lab": ("--lab", "needed if you are in several", {}),
     "environment": ("--environment", "needed if the cluster has several", {}),
     "name": ("--name", "the job's name", {}),
+    "tags": (
+        "--tag",
+        "to find it by; it may be repeated",
+        {"type": parse_tags, "action": "extend", "metavar": "TAG"},
+    ),
+    "note": ("--note", "a note on the job", {"metavar": "TEXT"}),
+    "after": (
+        "--after",
+        "start once this job has succeeded; it may be repeated",
+        {"type": _typed(parse_job_ids), "action": "extend", "metavar": "ID"},
+    ),
     "module": ("--module -m", "run python -m on it, in place of a file", {"metavar": "PKG.NAME"}),
     "command": ("--command", "a bash line for each task; it needs no PATH", {"metavar": "LINE"}),
     "mode": ("--mode", "by default, what suits the script", {"choices": list(map(str, Mode))}),
@@ -121,6 +135,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--key", help="submitting again with the same key gives the same job")
     variables = _typed(values.parse_variables)
     add("--env", type=variables, action="append", metavar="NAME=VALUE", help="set for every task")
+    add(
+        "--input",
+        action="append",
+        metavar="NAME=SOURCE",
+        help="link job:14, dataset:faces or a cluster's /path into the project",
+    )
+    add(
+        "--sweep",
+        action="append",
+        metavar="NAME=VALUES",
+        help="run a job for each value, as in seed=1..30 or lr=0.1,0.01; it may be repeated",
+    )
+    add("--at-once", type=int, metavar="N", help="how many of a sweep's runs; all by default")
     for field, (flags, help_, how) in FIELDS.items():
         add(*flags.split(), dest=field, help=help_, **how)
     _split_at_double_dash(parser)
@@ -132,13 +159,30 @@ def _split_at_double_dash(parser: argparse.ArgumentParser) -> None:
 
     def parse_both(words: list[str], namespace: Any = None) -> tuple[argparse.Namespace, list[str]]:
         end = words.index("--") if "--" in words else len(words)
-        options, unknown = parse(words[:end], namespace)
+        options, unknown = parse(_with_sweeps_joined(words[:end]), namespace)
         if unknown:
             parser.error(f"{unknown[0]} is not understood here. A script's arguments go after --.")
+        if options.at_once is not None and not options.sweep:
+            parser.error("--at-once is for a sweep. Add --sweep, as in --sweep seed=1..30.")
+        try:
+            options.inputs = parse_inputs("\n".join(options.input or []))
+        except ValueError as error:
+            parser.error(f"argument --input: {error}")
         options.args = words[end + 1 :]
         return options, []
 
     parser.parse_known_args = parse_both  # type: ignore[method-assign,assignment]
+
+
+def _with_sweeps_joined(words: list[str]) -> list[str]:
+    """argparse would take the --lr=0.1,0.01 after --sweep for an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--sweep"] and "=" in word:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def run(portal: Portal, options: argparse.Namespace) -> int:
@@ -147,6 +191,8 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
         return _preview(portal, options)
     spec = _spec_for(portal, options)
     key = json.dumps(options.key)[1:-1] if options.key else secrets.token_hex(16)
+    if options.sweep:
+        return _submit_sweep(portal, spec | _sweep_asked(options), key, options)
     job = portal.post("/jobs", spec, {"Idempotency-Key": key})
     say(f"Submitted job {job['id']}: {portal.url}/jobs/{job['id']}/")
     _warn(job["warnings"])
@@ -154,6 +200,33 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
         return _see_through(portal, job, options.json)
     print_json(job) if options.json else print(job["id"])
     return 0
+
+
+def _submit_sweep(
+    portal: Portal, spec: dict[str, Any], key: str, options: argparse.Namespace
+) -> int:
+    sweep = portal.post("/sweeps", spec, {"Idempotency-Key": key})
+    first, count = sweep["runs"][0]["job"], len(sweep["runs"])
+    address = f"{portal.url}/jobs/sweeps/{sweep['id']}/"
+    say(f"Submitted sweep {sweep['id']}, of {_runs(count)}: {address}")
+    arguments = values.format_arguments(first["spec"]["args"])
+    say(f"Its first run is job {first['id']}, with: {arguments}")
+    _warn(first["warnings"])
+    if options.follow:
+        return sweeps.see_through(portal, sweep["id"], options.json)
+    print_json(sweep) if options.json else print(sweep["id"])
+    return 0
+
+
+def _sweep_asked(options: argparse.Namespace) -> dict[str, Any]:
+    """The portal reads the lines, since it knows how the script takes its settings."""
+    if not options.sweep:
+        return {}
+    return {"grid_text": "\n".join(options.sweep), "at_once": options.at_once}
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} run{'' if count == 1 else 's'}"
 
 
 def _check_what_to_run(options: argparse.Namespace) -> None:
@@ -175,6 +248,8 @@ def _asked(options: argparse.Namespace) -> dict[str, Any]:
         asked.setdefault("role_flags", True)
     if options.args:
         asked["args"] = options.args
+    if options.inputs:
+        asked["inputs"] = options.inputs
     if options.script and options.entry:
         asked["entry"] = options.entry
     env = {name: value for given in options.env or [] for name, value in given.items()}
@@ -238,13 +313,16 @@ def _entry_point(spec: dict[str, Any], script: dict[str, Any]) -> str:
 
 
 def _preview(portal: Portal, options: argparse.Namespace) -> int:
-    if not (options.paths or options.on_cluster):
-        preview = portal.post("/jobs/preview", _spec_for(portal, options))
+    if options.paths or options.on_cluster:
+        asked = json.dumps(_asked(options) | _sweep_asked(options))
+        preview = _upload(portal, "/scripts/preview", options, job=asked)
     else:
-        preview = _upload(portal, "/scripts/preview", options, job=json.dumps(_asked(options)))
+        preview = _preview_stored(portal, _spec_for(portal, options), _sweep_asked(options))
     if options.json:
         print_json(preview)
         return 0
+    if sweep := preview.get("sweep"):
+        _show_sweep(sweep)
     plan = preview["plan"]
     limit = values.format_minutes(plan["walltime_minutes"])
     print(f"{preview['entry_point']} in {plan['mode']} mode: up to {limit}", end=" ")
@@ -255,6 +333,21 @@ def _preview(portal: Portal, options: argparse.Namespace) -> int:
     _warn(preview["warnings"])
     say("This was a dry run. Nothing was submitted or stored.")
     return 0
+
+
+def _preview_stored(portal: Portal, spec: dict[str, Any], sweep_asked: dict[str, Any]) -> Any:
+    if not sweep_asked:
+        return portal.post("/jobs/preview", spec)
+    sweep = portal.post("/sweeps/preview", spec | sweep_asked)
+    return portal.post("/jobs/preview", spec | {"args": sweep["examples"][0]}) | {"sweep": sweep}
+
+
+def _show_sweep(sweep: dict[str, Any]) -> None:
+    count, lines = len(sweep["runs"]), list(map(values.format_arguments, sweep["examples"]))
+    if count > len(lines):
+        lines.insert(-1, "...")
+    print(f"{_runs(count)}, {sweep['at_once']:,} at once: up to {sweep['gpu_hours']:g} GPU-hours")
+    print(*(f"  {line}" for line in lines), "\nEach run is:", sep="\n", end=" ")
 
 
 def _see_through(portal: Portal, job: dict[str, Any], as_json: bool) -> int:

@@ -12,6 +12,8 @@ from jobs.frameworks.progress import Value
 from jobs.metrics import summary
 from jobs.metrics.charts import MOST_OVERLAID, look_at
 from jobs.metrics.chosen_directions import Ranking
+from jobs.metrics.group_export import rounded
+from jobs.metrics.groups import Cell
 from jobs.models import Job
 
 register = template.Library()
@@ -67,6 +69,11 @@ def value_of(ranking: Ranking, job: Job) -> Value:
 @register.filter
 def is_best(ranking: Ranking, job: Job) -> bool:
     return ranking.is_best(job)
+
+
+@register.filter
+def mean_and_deviation(cell: Cell) -> str:
+    return " ± ".join(rounded(cell)) or "–"
 
 
 @register.simple_tag

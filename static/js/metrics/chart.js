@@ -1,5 +1,6 @@
 // One chart: a plot, a legend that reads out values, and the same values as a table.
 import uPlot from "../../vendor/uplot/uPlot.esm.js";
+import { drawBands, rangeWithBands } from "./bands.js";
 
 const DASHES = [[], [6, 4], [2, 4], [10, 3, 2, 3]];
 const HEIGHT = 220;
@@ -109,6 +110,15 @@ export class Chart {
     return this.data.axis === "minute" ? figure(value) : exact(value);
   }
 
+  #valueAt(place, index) {
+    const line = this.data.lines[place];
+    const value = this.columns[place + 1][index];
+    if (!line.runs || value === undefined || value === null) return this.#figure(value);
+    const at = line.steps.indexOf(this.columns[0][index]);
+    const deviation = line.deviations[at] === null ? "" : ` ± ${figure(Number(line.deviations[at].toPrecision(2)))}`;
+    return `${figure(value)}${deviation} (n = ${line.runs[at]})`;
+  }
+
   #size() {
     return { width: this.area.clientWidth, height: HEIGHT };
   }
@@ -137,6 +147,7 @@ export class Chart {
       axes: [{ ...axis, size: 28, ...(this.data.axis !== "minute" && { incrs: whole }) }, { ...axis, size: 52 }],
       series: [{}, ...this.data.lines.map((line) => this.#series(line))],
       hooks: {
+        drawAxes: [(plot) => drawBands(plot, this.data.lines)],
         setCursor: [(plot) => this.#readOut(plot.cursor.idx)],
         setSelect: [() => (this.#zoomed = true)],
       },
@@ -150,6 +161,7 @@ export class Chart {
 
   #scale() {
     if (this.#logarithmic) return { distr: 3 };
+    if (this.data.lines[0].runs) return { range: (plot, low, high) => rangeWithBands(plot, this.data.lines, low, high) };
     return this.data.from_zero ? { range: (_, low, high) => [0, high * 1.1 || 1] } : {};
   }
 
@@ -188,8 +200,8 @@ export class Chart {
     const upTo = Math.min(index ?? Infinity, steps.length - 1);
     this.place.textContent = `${AXES[this.data.axis]} ${figure(steps[upTo])}`;
     lines.forEach((values, place) => {
-      const value = values.findLast((found, at) => at <= upTo && found !== undefined);
-      this.#readouts[place].textContent = this.#figure(value);
+      const latest = values.findLastIndex((found, at) => at <= upTo && found !== undefined);
+      this.#readouts[place].textContent = this.#valueAt(place, latest);
     });
   }
 
@@ -204,7 +216,8 @@ export class Chart {
     const row = (tag, cells) => element("tr", "", ...cells.map((text) => element(tag, "num", text)));
     const places = [...this.columns[0].keys()].slice(-MOST_ROWS);
     const head = row("th", [AXES[this.data.axis], ...this.data.lines.map(nameOf)]);
-    const rows = places.map((place) => row("td", this.columns.map((column) => this.#figure(column[place]))));
+    const values = (at) => this.data.lines.map((_, place) => this.#valueAt(place, at));
+    const rows = places.map((at) => row("td", [this.#figure(this.columns[0][at]), ...values(at)]));
     this.table.replaceChildren(element("table", "", element("thead", "", head), element("tbody", "", ...rows)));
   }
 }
