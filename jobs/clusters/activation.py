@@ -4,7 +4,7 @@ import codecs
 import re
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from types import ModuleType
@@ -56,10 +56,14 @@ def run_inside(
     result_type: type[Result],
     *arguments: str,
     seconds: float,
+    beside: Mapping[str, str] | None = None,
 ) -> Result:
-    """Copy its output to the chore's log as it comes, and return the result that it prints."""
+    """Copy its output to the chore's log as it comes, and return the result that it prints.
+
+    `beside` has files to put in the module's folder, for what is too long to be arguments.
+    """
     said: dict[str, str] = {}
-    script = _script(runtime, module, arguments)
+    script = _script(runtime, module, arguments, beside or {})
     with connection.stream(script, seconds, in_all=seconds, transfer=True) as stream:
         for text in _whole_lines(stream):
             said.update(OWN_LINE.findall(text))
@@ -73,8 +77,11 @@ def run_inside(
     raise Unreachable("The connection was lost before the command ended.")
 
 
-def _script(runtime: Runtime, module: ModuleType, arguments: tuple[str, ...]) -> str:
+def _script(
+    runtime: Runtime, module: ModuleType, arguments: tuple[str, ...], beside: Mapping[str, str]
+) -> str:
     contents = {name: files("jobs.remote.launcher").joinpath(name).read_text() for name in ENTRANCE}
+    contents.update(beside)
     contents["setup"] = f"{runtime.setup}\n"
     contents["muster_program.py"] = Path(module.__file__ or "").read_text()
     copies = (f'printf %s {shlex.quote(text)} >"$folder/{name}"' for name, text in contents.items())

@@ -1,6 +1,6 @@
 """Checking an environment, and building one from a list of packages."""
 
-import shlex
+import re
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -9,18 +9,20 @@ from pydantic import BaseModel, Field
 
 from jobs.clusters import environments
 from jobs.clusters.activation import NoResult, run_inside
+from jobs.clusters.build_orders import Order
+from jobs.clusters.building import Build
 from jobs.clusters.operation_steps import StepResult, failed, passed, report
 from jobs.errors import Forbidden, Invalid
 from jobs.frameworks import FRAMEWORKS
 from jobs.frameworks.combined import PACKAGES
 from jobs.models import Chore, Environment, EnvironmentVersion
+from jobs.models.environments import RECIPE
 from jobs.planning.plan import Runtime
-from jobs.remote import package_versions, virtualenv_builder
+from jobs.remote import package_versions
 from jobs.schedulers.replies import printable
 from jobs.transport import Connection
 
 CHECK_SECONDS = 300
-BUILD_SECONDS = 3600
 CHECKED = [each for each in FRAMEWORKS if each.checked_packages]
 GROUPS = [
     ",".join([*each.checked_packages, *(f"{name}?" for name in each.listed_packages)])
@@ -38,25 +40,6 @@ class Versions(BaseModel):
         Annotated[str, Field(pattern=r"^[\w.+!-]{1,60}$")],
     ]
     errors: dict[str, str]
-
-
-class Built(BaseModel):
-    # Folders above it that other users cannot enter.
-    closed: list[str]
-
-
-class Order(BaseModel):
-    """What to build. `base` gives the Python that makes the virtualenv."""
-
-    name: str
-    published: bool
-    # The environment that gets a new version, if it is not a new one.
-    environment: int | None
-    folder: str
-    packages: list[str]
-    base: Runtime
-    # The base's own packages stay importable, behind the new ones.
-    inherit: bool = False
 
 
 def describe(found: dict[str, str]) -> str:
@@ -92,21 +75,11 @@ def check_steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
 
 def build_steps(chore: Chore, connection: Connection) -> Iterator[StepResult]:
     order = Order.model_validate(chore.request)
-    # Each build has a folder of its own, since running jobs use the earlier ones.
-    folder = chore.account.expand(f"{order.folder}/{order.name}-{chore.pk}")
-    audience = "shared" if order.published else "private"
-    arguments = (folder, audience, "inherit" if order.inherit else "empty", *order.packages)
+    build = Build(chore, connection, order)
+    folder = build.folder
     try:
-        built = run_inside(
-            chore,
-            connection,
-            order.base,
-            virtualenv_builder,
-            Built,
-            *arguments,
-            seconds=BUILD_SECONDS,
-        )
-        version = _register(chore, order, folder)
+        runtime, built = build.run()
+        version = _register(chore, order, runtime)
     except (NoResult, Invalid, Forbidden) as error:
         yield failed(str(error), _build_advice(chore.log))
         return
@@ -143,22 +116,13 @@ def _judge(version: EnvironmentVersion, result: Versions) -> StepResult:
     )
 
 
-def _register(chore: Chore, order: Order, folder: str) -> EnvironmentVersion:
-    base, programs = order.base, shlex.quote(f"{folder}/bin")
-    path = f'setenv PATH {programs}:"$PATH"' if base.shell == "csh" else f'PATH={programs}:"$PATH"'
+def _register(chore: Chore, order: Order, runtime: Runtime) -> EnvironmentVersion:
     if order.environment:
         environment = Environment.objects.get(pk=order.environment)
     else:
         cluster = chore.account.cluster
         environment = environments.place_for(cluster, order.name, order.published, chore.user)
-    return environments.save(
-        environment,
-        chore.user,
-        setup=f"{base.setup}\n{path}",
-        shell=base.shell,
-        python=f"{folder}/bin/python",
-        legacy_keras=base.legacy_keras,
-    )
+    return environments.save(environment, chore.user, **runtime.model_dump(include=set(RECIPE)))
 
 
 def _build_advice(log: str) -> str:
@@ -169,6 +133,13 @@ def _build_advice(log: str) -> str:
             "The login node cannot reach the package index. Set the site's proxy in the set-up "
             "lines, or name its mirror with an --index-url line."
         )
+    if re.search("CondaHTTPError|Could not resolve host|Download error", log):
+        return (
+            "The login node cannot reach conda's channels. Set the site's proxy in the set-up "
+            "lines, or name its mirror under channels."
+        )
+    if re.search("PackagesNotFound|ResolvePackageNotFound|Unsatisfiable|Could not solve", log):
+        return "Loosen or remove the versions that the output names, or add their channel."
     if "No matching distribution" in log:
         return "Check the package's name and version, or load a Python that it supports."
     return "The output's last lines say why. Change the list and build again."

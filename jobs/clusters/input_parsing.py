@@ -19,8 +19,9 @@ HOST_KEY = re.compile(r"(?<!\S)(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+([A-Z
 STRAIGHT = str.maketrans(dict.fromkeys(DOUBLE, '"') | dict.fromkeys(SINGLE, "'"))
 # What only csh can mean, at the start of a command.
 CSH = r"(^|[;&])\s*((un)?setenv\s+\w|source\s+\S+[./]t?csh\s*($|[;&#])|set\s+\w+\s*=|endif\s*$)"
+VERSION = r"(?:[<>=~]|!=)=?=?(?:\d+!(?!=))?[\w.*+-]+,?"
 # A line of names, as after `pip install`. Anything else is left for pip to read.
-PACKAGE = r"""(["']?)(\w[\w.-]*(?:\[[\w,.-]+\])?(?:[<>=!~]=?=?[\w.*+!-]+,?)*)\1,?"""
+PACKAGE = rf"""(["']?)(\w[\w.-]*(?:\[[\w,.-]+\])?(?:{VERSION})*)\1,?"""
 
 
 class Address(NamedTuple):
@@ -114,7 +115,7 @@ def read_packages(text: str) -> list[str]:
         )
         names = [re.fullmatch(PACKAGE, word) for word in line.split()]
         lines += [name[2].rstrip(",") for name in names if name] if all(names) else [line]
-    if all(line.startswith(("#", "-")) for line in lines):
+    if all(re.match("#|-(?![er]|-editable|-requirement)", line) for line in lines):
         raise ValueError(f"List at least one package, such as {DEFAULT.package}.")
     return lines
 

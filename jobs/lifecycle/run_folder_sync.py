@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jobs.diagnosis.stragglers import with_its_cause
-from jobs.lifecycle import advancing, evidence, status_files, unreadable_files
+from jobs.lifecycle import advancing, evidence, package_lists, status_files, unreadable_files
 from jobs.lifecycle.account_locks import isolated
 from jobs.metrics import ingestion_thread
 from jobs.models import Attempt
@@ -64,6 +64,8 @@ class RunFolderSync:
     def conclude(self, tag: float | None, missing: bool) -> None:
         """One look is over. With a `tag`, it began after that time and left nothing unread."""
         attempt, topic = self.attempt, pubsub.job_topic(self.attempt.job_id)
+        if packages := self._new.pop("packages", None):
+            package_lists.keep(attempt, packages)
         new = {name: r for name, r in self._new.items() if attempt.records.get(name) != r}
         logged, self._new, self._logged = self._logged, {}, False
         if logged and self.watched:
@@ -82,7 +84,7 @@ class RunFolderSync:
                 else {}
             )
             self._store(new, seen, is_ending)
-        if not only_beats:
+        if packages or not only_beats:
             pubsub.publish(topic)
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from jobs.planning.plan import Plan
+from jobs.remote.launcher import packages
 
 MOST_BYTES = 64 * 1024
 
@@ -22,6 +23,8 @@ Time = Annotated[float, Field(gt=10**9, lt=10**10)]
 Amount = Annotated[float, Field(ge=0, lt=10**9)]
 Small = Annotated[int, Field(ge=-1000, le=100_000)]
 Sizes = Annotated[dict[Name, Annotated[int, Field(ge=0, lt=10**15)]], Field(max_length=1100)]
+Version = Annotated[str, Field(pattern=f"^{packages.VERSION}$")]
+Versions = dict[Annotated[str, Field(pattern=f"^{packages.NAME}$")], Version]
 
 
 class Checked(BaseModel):
@@ -50,6 +53,8 @@ class TaskRecord(Checked):
     restarts: Small = 0
     uncaught: Name = ""
     exit_message: bool = False
+    # The URL and the path of the download in which it failed.
+    download: Annotated[list[Text], Field(max_length=2)] = []
 
 
 class GpuUse(Checked):
@@ -82,11 +87,18 @@ class VerdictRecord(ResultRecord):
     message: Text = ""
 
 
+class PackagesRecord(Checked):
+    python: Version
+    pip: Annotated[Versions, Field(max_length=4000)]
+    conda: Annotated[Versions, Field(max_length=4000)] = {}
+
+
 KINDS: dict[str, type[Checked]] = {
     "started": Stamp,
     "node": NodeRecord,
     "task": TaskRecord,
     "heartbeat": HeartbeatRecord,
+    "packages": PackagesRecord,
     "verdict": VerdictRecord,
     "result": ResultRecord,
     "requeued": Stamp,
@@ -96,7 +108,7 @@ KINDS: dict[str, type[Checked]] = {
 def names_for(plan: Plan) -> list[str]:
     of_nodes = [f"{kind}-{node}" for kind in ("node", "heartbeat") for node in range(plan.nodes)]
     of_tasks = [f"task-{task.name}" for task in plan.tasks]
-    return ["started", *of_nodes, *of_tasks, "verdict", "result", "requeued"]
+    return ["started", *of_nodes, *of_tasks, "packages", "verdict", "result", "requeued"]
 
 
 def read(name: str, content: bytes) -> dict[str, Any] | None:

@@ -1,11 +1,10 @@
-import zipfile
-
 import pytest
 from django.urls import reverse
 
 from jobs.models import Environment
 from tests.harness.machine import TENSORFLOW_PYTHON, require, wait_for
 from tests.harness.modules import MODULE_SYSTEMS, module_system
+from tests.harness.wheels import wheel
 
 pytestmark = pytest.mark.slow
 
@@ -26,16 +25,9 @@ def apps(running_centre):
     (folder / "modules").mkdir(parents=True)
     (folder / "modules/tensorflow").write_text(MODULE.format(folder=folder))
     for name, version in {"tensorflow": "2.19.1", "keras": "3.9.0"}.items():
-        source = f"__version__ = {version!r}\n"
-        (folder / f"{name}.py").write_text(source)
-        with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            info = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{name}.py", source)
-            wheel.writestr(
-                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-            )
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{info}/RECORD", "")
+        (folder / f"{name}.py").write_text(f"__version__ = {version!r}\n")
+        file, data = wheel(name, version)
+        (folder / file).write_bytes(data)
     return folder
 
 

@@ -10,6 +10,7 @@ from typing import Dict
 from .plan import Json
 
 UNCAUGHT = re.compile(rb"uncaught (\w{1,100})\n")
+DOWNLOAD = re.compile(r"^download (.{0,1000})\t(.{1,1000})\n", re.MULTILINE)
 
 
 class ExitReport:
@@ -28,8 +29,10 @@ class ExitReport:
         except BlockingIOError:
             report = b""
         os.close(self._reports)
-        uncaught = UNCAUGHT.fullmatch(report)
+        uncaught = UNCAUGHT.match(report)
+        download = DOWNLOAD.search(report.decode(errors="replace"))
         return {
+            **({"download": list(download.groups())} if download else {}),
             "uncaught": uncaught.group(1).decode() if uncaught else "",
             "exit_message": report == b"message\n",
         }

@@ -13,6 +13,7 @@ from .gpu_variables import are_amd
 from .gpus import Grant
 from .heartbeat import Heartbeat
 from .notice import Notice
+from .packages import PackageRecorder
 from .peers import Peers
 from .plan import MAIN, Addresses
 from .report import Report
@@ -51,6 +52,7 @@ class Supervisor:
         self._stacks = Stacks(
             folder, node, self._tasks, self._heartbeat, self._notice.training_ends
         )
+        self._packages = PackageRecorder(folder)
         self._grace_ends = float("inf")
         self._outcome = "failed"
 
@@ -83,6 +85,8 @@ class Supervisor:
         self._start_tasks(addresses)
         self._heartbeat.start()
         self._stacks.start()
+        if self._node == 0:
+            self._packages.begin()
 
     def _train(self) -> None:
         """Return only when it is time to warn the tasks of a stop."""
@@ -195,6 +199,7 @@ class Supervisor:
         self._signal_and_wait(signal.SIGKILL, 10)
         for task in self._tasks:
             task.await_guard()
+        self._packages.finish()
 
     def _signal_and_wait(self, number: int, seconds: float) -> None:
         deadline = time.monotonic() + seconds

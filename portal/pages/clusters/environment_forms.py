@@ -3,9 +3,12 @@ from typing import Any, NamedTuple
 from django import forms
 from django.http import QueryDict
 
-from jobs.clusters import input_parsing
+from jobs.clusters import conda_files, input_parsing
 from portal.http.forms import Form
 from portal.pages.clusters.fields import PastedField
+
+# A list with hashes is long.
+MAX_LIST = 500_000
 
 
 class Way(NamedTuple):
@@ -71,7 +74,7 @@ class RecipeForm(Form):
 
     def recipe(self, *more: str) -> dict[str, Any]:
         names = ("shell", "setup", "python", "legacy_keras", *more)
-        return {name: self.cleaned_data[name] for name in names}
+        return {name: self.cleaned_data[name] for name in names if name in self.fields}
 
 
 class EnvironmentForm(RecipeForm):
@@ -89,6 +92,7 @@ class BuildForm(RecipeForm):
         input_parsing.read_packages,
         "Packages",
         rows=6,
+        max_length=MAX_LIST,
         initial="tensorflow[and-cuda]\ntf-keras",
         help_text="As in requirements.txt, or paste a pip install command.",
     )
@@ -102,3 +106,40 @@ class BuildForm(RecipeForm):
         "Build it in",
         help_text="TensorFlow with CUDA takes several GB. The nodes must share this folder.",
     )
+
+    def __init__(
+        self, data: QueryDict | None, initial: dict[str, Any], is_new: bool, may_publish: bool
+    ) -> None:
+        super().__init__(data, initial, is_new, may_publish)
+        lines = str(self["packages"].value() or "").count("\n") + 2
+        self.fields["packages"].widget.attrs["rows"] = min(max(lines, 6), 14)
+        self.fields["setup"].widget.attrs.update(placeholder="module load python", rows=2)
+
+    def contents(self) -> dict[str, Any]:
+        """The fields of an Order that say what to install."""
+        return {name: self.cleaned_data[name] for name in ("packages", "inherit")}
+
+
+class CondaBuildForm(BuildForm):
+    packages = PastedField(
+        lambda text: conda_files.read_buildable(input_parsing.tidy_quotes(text)),
+        "environment.yml",
+        rows=6,
+        max_length=MAX_LIST,
+        initial="channels:\n- conda-forge\ndependencies:\n- python=3.11\n- tensorflow",
+        help_text="It may ask for any Python from 3.6 on. Its name and prefix are not used.",
+    )
+
+    def __init__(
+        self, data: QueryDict | None, initial: dict[str, Any], is_new: bool, may_publish: bool
+    ) -> None:
+        super().__init__(data, initial, is_new, may_publish)
+        del self.fields["inherit"], self.fields["python"]
+        self.fields["setup"].widget.attrs["placeholder"] = "module load miniforge"
+        self.fields[
+            "setup"
+        ].help_text = "They must give conda, mamba or micromamba. Jobs run them too."
+
+    def contents(self) -> dict[str, Any]:
+        conda = self.cleaned_data["packages"]
+        return {"conda": conda, "packages": conda.pip}

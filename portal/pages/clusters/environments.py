@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from jobs import access
 from jobs.clusters import environment_checks, environments, operations
+from jobs.clusters.build_orders import list_in
 from jobs.errors import Invalid
 from jobs.models import Chore, Cluster, Condition, Environment, User
 from portal.http.forms import Form, posted, refusal_as_message
@@ -41,6 +42,7 @@ def index(request: Request, name: str) -> HttpResponse:
 def show(request: Request, name: str, environment_id: int) -> HttpResponse:
     environment = access.environment_to_see(request.user, name, environment_id)
     version, *earlier = environment.versions.select_related("author").order_by("-number")
+    built = version.chores.filter(kind=Chore.Kind.BUILD).last()
     return render_tab(
         request,
         environment.cluster,
@@ -49,7 +51,8 @@ def show(request: Request, name: str, environment_id: int) -> HttpResponse:
         version=version,
         earlier=earlier,
         found=environment_checks.describe(version.found),
-        built=version.chores.filter(kind=Chore.Kind.BUILD).last(),
+        built=built,
+        built_from=built and list_in(built.request),
         may_change=environments.may_change(request.user, environment),
         names=_names_to_publish_under(request.user, environment),
         obstacle=environments.obstacle_to_publishing(environment),

@@ -6,8 +6,10 @@ from portal.pages.clusters import (
     builds,
     connection,
     environments,
+    modules,
     operations,
     overview,
+    project_builds,
     settings,
 )
 
@@ -30,9 +32,12 @@ cluster_patterns: list[URLPattern | URLResolver] = [
     path("environments", environments.index, name="environments"),
     path("environments/new", environments.new, name="environment_new"),
     path("environments/builds/new", builds.new, name="environment_build"),
+    path("environments/builds/project", project_builds.new, name="project_build"),
     path("environments/builds/<int:chore_id>", builds.show, name="build"),
     path("environments/builds/<int:chore_id>/again", builds.again, name="build_again"),
     path("environments/<int:environment_id>/", include(environment_patterns)),
+    path("modules", modules.search, name="modules"),
+    path("modules/load", modules.load, name="module_load"),
     path("activity", activity.show, name="cluster_activity"),
     path("activity/<int:account_id>/revoke", activity.revoke, name="cluster_revoke"),
     path("pause", settings.pause, name="cluster_pause"),
@@ -44,6 +49,7 @@ cluster_patterns: list[URLPattern | URLResolver] = [
 ]
 urlpatterns = [
     path("clusters/", overview.index, name="clusters"),
+    path("jobs/new/build", project_builds.leave_job_form, name="job_build"),
     path("clusters/new", adding.new, name="cluster_new"),
     path("clusters/<slug:name>/", include(cluster_patterns)),
     path("clusters/chores/<int:chore_id>", operations.show, name="chore"),

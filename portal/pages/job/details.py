@@ -8,6 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_GET
 
 from jobs import access
+from jobs.lifecycle import package_lists
 from jobs.models import Attempt, Job, ScriptVersion, User
 from jobs.planning.plan import Plan
 from jobs.remote.launcher import roles
@@ -34,6 +35,8 @@ def details(request: Request, job_id: int) -> HttpResponse:
         "has_values": bool(plan.env or (is_personal and plan.runtime.setup)),
         "shows_values": seen.is_owner and "values" in request.GET,
         "is_personal": is_personal,
+        "packages": package_lists.packages_of(attempt),
+        "why_no_packages": package_lists.why_none(attempt),
         "start": _start(plan, attempt, request.GET.get("task", ""), request.user),
     }
     return render_tab(request, job, "job/details.html", context)

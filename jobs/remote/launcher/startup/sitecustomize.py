@@ -21,6 +21,8 @@ MAX_FRAMES = 2000
 # For a failed process's other exit handlers, such as those that flush its metrics.
 EXIT_SECONDS = 5
 STACK_BYTES = 4 * 1024**2
+# Functions that fetch a `url`, each with the variable that says where to.
+DOWNLOADERS = {"urlretrieve": "filename", "_urlretrieve": "filename", "download_url_to_file": "dst"}
 
 
 class Pipe:
@@ -191,8 +193,27 @@ class Exit:
             if os.getpid() == self.pid and (said or self.has_message) and not self.is_reported:
                 self.is_reported = True
                 self.reports.send(f"{said or 'message'}\n")
-        except OSError:
+                self.reports.send(failed_download(error) if said else "")
+        except (OSError, TypeError, ValueError):
             pass
+
+
+def failed_download(error: "BaseException | None") -> str:
+    """The URL and the place of the download that raised it. A log seldom gives the place."""
+    for _ in range(8):
+        trace = error.__traceback__ if error else None
+        while trace:
+            frame, trace = trace.tb_frame, trace.tb_next
+            if frame.f_code.co_name in DOWNLOADERS:
+                url = frame.f_locals.get("url")
+                place = frame.f_locals.get(DOWNLOADERS[frame.f_code.co_name])
+                if isinstance(url, str) and place:
+                    # A login or a query may hold a secret.
+                    url = "" if "@" in url or "?" in url else url
+                    place = os.path.realpath(os.fsdecode(place))
+                    return f"download {escaped(url)}\t{escaped(place)}\n"[:3000]
+        error = (error.__cause__ or error.__context__) if error else None
+    return ""
 
 
 def step_aside() -> None:
