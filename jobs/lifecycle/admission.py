@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import F
 
 from jobs import notices
+from jobs.lifecycle.bulk_moves import start_all
 from jobs.lifecycle.dependencies import cancel_stranded
 from jobs.lifecycle.states import move
 from jobs.models import Job, State
@@ -21,7 +22,11 @@ def admit(lab_id: int) -> None:
     if not waiting:
         return
     queue = AdmissionQueue(QuotaUsage(lab), waiting)
-    for entry in queue.starting:
+    together = {
+        job.id for job in queue.starting if job.sweep_id and not job.is_under_a_submit_limit
+    }
+    start_all(together)
+    for entry in (job for job in queue.starting if job.id not in together):
         job = Job.objects.for_display().get(pk=entry.id)
         if move(job, State.SUBMITTING, quietly=entry.is_under_a_submit_limit):
             Job.objects.filter(pk=job.pk).update(moved_up=None, passed_over=0)

@@ -1,11 +1,11 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from ninja import Field, Header, Query, Router, Schema, Status
 from ninja.pagination import paginate
 
-from jobs import access, submission
+from jobs import access, search, submission
 from jobs.metrics.summary import progress_of
 from jobs.models import Job, State
 from jobs.planning.messages import Text
@@ -92,7 +92,8 @@ class JobFilters(Schema):
     sweep: Id | None = None
     scheduler_id: Text | None = None
     after: Id | None = Field(None, description="Those that wait, or waited, for this job.")
-    q: Text | None = Field(None, description="Part of the job's name.")
+    q: Text | None = Field(None, description="Part of the job's name, its note or a tag.")
+    tag: list[Text] = Field([], description="It has all of these, in any case.")
 
     @property
     def lookups(self) -> dict[str, object]:
@@ -105,9 +106,12 @@ class JobFilters(Schema):
             "sweep": self.sweep,
             "parents": self.after,
             "current__scheduler_id": self.scheduler_id,
-            "name__caseless_contains": self.q,
         }
         return {lookup: value for lookup, value in lookups.items() if value}
+
+    @property
+    def searched(self) -> Q:
+        return search.tagged(self.tag) & (search.mentioning([self.q]) if self.q else Q())
 
 
 def describe(request: Request, job: Job) -> dict[str, Any]:
@@ -170,7 +174,7 @@ def preview_of(draft: submission.Draft) -> PreviewOut:
 @router.get("/jobs", response={200: list[JobOut], REFUSALS: Errors})
 @paginate(Pagination, describe=describe)
 def list_jobs(request: Request, filters: Query[JobFilters]) -> QuerySet[Job]:
-    jobs = access.jobs_visible_to(request.user).filter(**filters.lookups)
+    jobs = access.jobs_visible_to(request.user).filter(filters.searched, **filters.lookups)
     return jobs.for_display().prefetch_related("tags").order_by("-id")
 
 

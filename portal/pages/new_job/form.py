@@ -90,9 +90,10 @@ class JobForm(Form):
         "Values to try",
         parse_grid,
         format_grid,
-        "One option on each line. Every combination becomes a job.",
+        "One option on each line, with spaces, commas or a range between its values. "
+        "Every combination becomes a job.",
         rows=2,
-        placeholder="--lr 0.1 0.01 0.001\n--batch-size 64 128",
+        placeholder="--lr 0.1, 0.01\nseed=1..5",
     )
     at_once = Count("Jobs at once", 1, placeholder="All")
 
@@ -233,7 +234,7 @@ class JobForm(Form):
 
 
 def _box_of(field: str) -> str:
-    return "role_flags" if field == "flag_names" else field
+    return {"flag_names": "role_flags", "grid_text": "grid"}.get(field, field)
 
 
 def as_typed(data: Mapping[str, Any]) -> dict[str, str]:

@@ -77,7 +77,8 @@ class Preview:
             stand_in = access.scripts_visible_to(user).values_list("pk", flat=True).first()
             submission.draft(user, self.data | {"script": stand_in or 1, "entry": None})
         elif typed.get("grid"):
-            spec = sweeps.SweepSpec(grid=typed["grid"], at_once=typed.get("at_once") or None)
+            text, at_once = self.form.data["grid"], typed.get("at_once") or None
+            spec = sweeps.SweepSpec(grid_text=text, at_once=at_once)
             self.sweep = sweeps.draft(user, self.data, spec)
             self.draft = self.sweep.job
         else:
@@ -171,7 +172,18 @@ class Preview:
 
     @property
     def arguments(self) -> str:
-        return values.format_arguments(self.data.get("args", []))
+        """In a sweep, those of its first run."""
+        words = self.sweep.job.spec.args if self.sweep else self.data.get("args", [])
+        return values.format_arguments(words)
+
+    @property
+    def runs_arguments(self) -> str:
+        """A line for each of a sweep's first few runs, and for its last."""
+        assert self.sweep
+        lines = [values.format_arguments(words) for words in self.sweep.examples]
+        if len(lines) < len(self.sweep.points):
+            lines.insert(-1, "…")
+        return "\n".join(lines)
 
     @property
     def links(self) -> dict[str, str]:
