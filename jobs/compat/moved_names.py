@@ -7,6 +7,8 @@ NAMES = {
         f"jobs.clusters.connection_test:{name}": f"jobs.clusters.run_folder_check:{name}"
         for name in ("LEAST_ROOM", "LOCAL_FOLDERS", "RUN_FOLDER")
     },
+    "jobs.clusters.checking:BUILD_SECONDS": "jobs.clusters.building:BUILD_SECONDS",
+    "jobs.clusters.checking:Built": "jobs.clusters.building:Built",
     "jobs.clusters.progress:Finding": "jobs.clusters.operation_steps:StepResult",
     "jobs.diagnosis.blame:CONNECTION": "jobs.frameworks.tensorflow.peers:CONNECTION",
     "jobs.diagnosis.blame:ERROR": "jobs.diagnosis.line_kinds:ERROR",
@@ -157,6 +159,7 @@ NAMES = {
     "portal.pages.job:retry": "portal.pages.job.frame:retry",
     "portal.pages.job:status": "portal.pages.job.frame:status",
     "portal.pages.job_details:Start": "jobs.compat.task_launch:Start",
+    "portal.pages.job_files:LARGEST_IMAGE": "portal.pages.file_preview:LARGEST_IMAGE",
     "portal.pages.job_log:Reporter": "portal.pages.job.log:PageReporter",
     "portal.pages.lab.members:SeatForm": "portal.pages.lab.members:RoleForm",
     "portal.pages.lab.steering:steer": "portal.pages.lab.admin_actions:act_on_job",

@@ -24,6 +24,10 @@ from jobs.uploads.names import (
 MB = 1024**2
 MOST_LINKS = 1000
 MOST_HOPS = 20
+KEEP_DATA = (
+    "Keep data on the cluster, and link it in as the data folder. "
+    "The Files page and muster cp take data of any size."
+)
 RELATIVE_IMPORT = re.compile(rb"(?m)^from (\.+)")
 MAIN_GUARD = re.compile(rb"(?m)^if\s+__name__\s*==")
 MAIN_NAME = re.compile(r"/(train|main|run|__main__)\.py$")
@@ -48,7 +52,7 @@ class Limits:
             self._refuse(f"A project can hold {self.files:,} files, and this one has more.")
 
     def _refuse(self, message: str) -> None:
-        raise refusal(f"{message} Keep data on the cluster, and link it in as the data folder.")
+        raise refusal(f"{message} {KEEP_DATA}")
 
 
 @dataclass(frozen=True)

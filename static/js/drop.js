@@ -1,10 +1,10 @@
 // <drop-zone> uploads code, then fires "script-uploaded" with the API's answer as its detail.
+import { droppedEntries, pickedEntries } from "./chosen-files.js";
 import { renewToken } from "./session.js";
 import { tar } from "./tar.js";
 
 const MB = 1024 ** 2;
 const KEEP_DATA = "Keep data on the cluster, and link it in as the data folder.";
-const promised = (call) => new Promise(call);
 
 class DropZone extends HTMLElement {
   #request = null;
@@ -49,9 +49,7 @@ class DropZone extends HTMLElement {
   #picked(event) {
     event.stopPropagation();
     if (!event.target.files?.length) return;
-    const entries = [...event.target.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
-    event.target.value = "";
-    this.#sendFiles(entries.filter(({ path }) => !this.#skips(path)));
+    this.#sendFiles(pickedEntries(event.target).filter(({ path }) => !this.#skips(path)));
   }
 
   #dragged(event, over) {
@@ -63,32 +61,11 @@ class DropZone extends HTMLElement {
 
   async #dropped(event) {
     if (!this.#dragged(event, false)) return;
-    // The browser empties dataTransfer at the first await.
-    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
-    const dropped = items.map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
-    const entries = [];
     this.#say("Reading…");
-    try {
-      for (const [entry, file] of dropped) {
-        if (entry?.isDirectory) await this.#walk(entry, entries);
-        else entries.push({ path: file.name, file });
-      }
-    } catch {
-      return this.#say("", "The browser could not read all of that. Make a zip of it, and drop the zip.");
-    }
-    this.#sendFiles(entries);
-  }
-
-  async #walk(entry, entries) {
-    const path = entry.fullPath.slice(1);
-    if (this.#skips(path) || entries.length > 2 * this.dataset.mostFiles) return;
-    if (entry.isFile) return entries.push({ path, file: await promised(entry.file.bind(entry)) });
-    entries.push({ path });
-    // Each call gives only the next hundred or so.
-    const reader = entry.createReader();
-    for (let batch; (batch = await promised(reader.readEntries.bind(reader))).length; ) {
-      for (const child of batch) await this.#walk(child, entries);
-    }
+    const skips = (path, count) => this.#skips(path) || count > 2 * this.dataset.mostFiles;
+    const entries = await droppedEntries(event.dataTransfer, skips).catch(() => null);
+    if (entries) this.#sendFiles(entries);
+    else this.#say("", "The browser could not read all of that. Make a zip of it, and drop the zip.");
   }
 
   #skips(path) {
@@ -160,8 +137,16 @@ class DropZone extends HTMLElement {
   }
 
   #say(status, error = "") {
-    this.querySelector("[role=status]").textContent = status;
-    this.querySelector("[role=alert]").textContent = error;
+    this.querySelector(":scope > [role=status]").textContent = status;
+    const alert = this.querySelector("[role=alert]");
+    alert.textContent = error;
+    if (error.includes(KEEP_DATA)) alert.append(" ", this.#linkToFiles());
+  }
+
+  // In another tab, so that the form keeps what has been typed.
+  #linkToFiles() {
+    const link = { href: this.dataset.filesUrl, target: "_blank", textContent: "Upload the data in Files" };
+    return Object.assign(document.createElement("a"), link);
   }
 }
 

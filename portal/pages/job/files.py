@@ -1,6 +1,5 @@
 """The job page's files. The page comes at once, and htmx then asks for what needs the cluster."""
 
-import codecs
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
@@ -21,12 +20,11 @@ from jobs.results import folder
 from jobs.results.contents import Contents, Unavailable
 from portal.http import downloads
 from portal.http.requests import Request
+from portal.pages.file_preview import PREVIEW_BYTES, preview
 from portal.pages.ids import read_id
 from portal.pages.job.frame import chosen_attempt, render_tab
 
 ITEMS_A_PAGE = 200
-PREVIEW_BYTES = 128 * 1024
-LARGEST_IMAGE = 20 * 1024**2
 REFUSALS = (Forbidden, Invalid, NotFound, Unavailable)
 PURPOSES = {
     "output": "MUSTER_OUTPUT_DIR",
@@ -117,7 +115,10 @@ def _location(request: Request) -> dict[str, Any]:
 def _look(request: Request, job: Job, path: str, number: int) -> dict[str, Any]:
     offset = (number - 1) * ITEMS_A_PAGE
     found = folder.get(job, request.user, path, slice(0, PREVIEW_BYTES), offset, ITEMS_A_PAGE)
-    return _preview(found, path) if isinstance(found, Contents) else _rows(job, found, path, number)
+    if not isinstance(found, Contents):
+        return _rows(job, found, path, number)
+    file_url = reverse("job_download", args=[job.pk], query={"path": path})
+    return {"file_url": file_url, **preview(found, path)}
 
 
 def _rows(job: Job, listing: folder.FolderListing, path: str, number: int) -> dict[str, Any]:
@@ -141,16 +142,6 @@ def _remarks(job: Job, path: str, names: list[str]) -> dict[str, str]:
     uploaded = {name[len(inside) :].partition("/")[0] for name in files if name.startswith(inside)}
     known = {*uploaded, job.spec.data_name if job.spec.data_path else "", "__pycache__"}
     return {name: "written by the job" for name in names if uploaded and name not in known}
-
-
-def _preview(found: Contents, path: str) -> dict[str, Any]:
-    data, is_cut = found.read(), found.length < found.size
-    if downloads.image_type(path) and found.size <= LARGEST_IMAGE:
-        return {"size": found.size, "is_image": True}
-    text, _ = codecs.utf_8_decode(data, "replace", not is_cut)
-    if "\0" in text or text.count("\ufffd") > len(text) // 20:
-        return {"size": found.size}
-    return {"size": found.size, "text": text, "shown": is_cut and found.length}
 
 
 urlpatterns = [

@@ -1,0 +1,146 @@
+// The Files page's uploads: takes what is chosen or dropped, and shares the connections among the batches.
+import { droppedEntries, pickedEntries } from "../chosen-files.js";
+import { Batch } from "./batch.js";
+import { announce, refresh, shownPlace } from "./browsing.js";
+import { abandoned, forget, recall, recallAll } from "./unfinished.js";
+import { discard } from "./upload.js";
+import { BatchRow, UnfinishedRow } from "./upload-rows.js";
+
+// A person's share of an account's transfers. It leaves half of the browser's connections for browsing.
+const MAX_AT_ONCE = 3;
+const DRAW_MS = 250;
+const NOT_REMOVED = "The half-sent part could not be removed from the cluster just now.";
+const rows = new Map();
+const unfinishedRows = new Map();
+let drawing = null;
+let placeOfChoice = null;
+
+const batches = () => [...rows.keys()];
+const isUploading = () => batches().some((batch) => !batch.hasEnded);
+
+function startMore() {
+  while (batches().reduce((sum, { active }) => sum + active.size, 0) < MAX_AT_ONCE) {
+    const [batch] = batches().filter((each) => each.canStartOne).sort((a, b) => a.active.size - b.active.size);
+    if (!batch) return;
+    batch.startOne();
+  }
+}
+
+// At a steady rate, however many files end in a second.
+function draw() {
+  clearTimeout(drawing);
+  for (const [batch, row] of rows) {
+    if (row.showsEnd && batch.hasEnded) continue;
+    batch.save();
+    row.draw();
+    row.showsEnd = batch.hasEnded;
+    if (batch.hasEnded && batch.place.cluster === shownPlace()?.cluster) refresh();
+  }
+  drawing = batches().some(({ active }) => active.size) ? setTimeout(draw, DRAW_MS) : null;
+}
+
+function changed() {
+  startMore();
+  if (!drawing || !isUploading()) draw();
+}
+
+function add(place, entries) {
+  if (!entries.length) return announce("There are no files in that.", "bad");
+  const earlier = [...unfinishedRows.keys()].map(recall).filter(Boolean);
+  const batch = new Batch(place, entries, earlier, changed);
+  const isSame = (other) => ["cluster", "folder"].every((key) => other.place[key] === place[key]);
+  if (batches().some((other) => !other.hasEnded && isSame(other) && other.signature === batch.signature)) {
+    return announce(`${batch.label} is already being uploaded there.`, "warn");
+  }
+  for (const { id } of batch.replaces) dismiss(id);
+  rows.set(batch, new BatchRow(batch, actionsOf(batch)));
+  startMore();
+  draw();
+}
+
+function actionsOf(batch) {
+  const row = () => rows.get(batch);
+  return {
+    pause: () => batch.pause(),
+    resume: () => batch.resume(),
+    retry: () => batch.resume(),
+    replace: () => batch.answer(true, row().part("all").checked),
+    skip: () => batch.answer(false, row().part("all").checked),
+    async cancel() {
+      row().showsEnd = false;
+      if (!(await batch.cancel())) announce(NOT_REMOVED, "warn");
+    },
+    clear() {
+      row().remove();
+      rows.delete(batch);
+    },
+  };
+}
+
+function dismiss(id) {
+  forget(id);
+  unfinishedRows.get(id)?.remove();
+  unfinishedRows.delete(id);
+}
+
+async function showUnfinished({ id }) {
+  await abandoned(id);
+  const record = recall(id);
+  if (!record) return;
+  const actions = {
+    choose: () => choose(record.isFolder ? "folder" : "files", record.place),
+    async discard() {
+      const removals = await Promise.all(Object.values(record.begun).map(([url]) => discard(url)));
+      if (!removals.every(Boolean)) announce(NOT_REMOVED, "warn");
+      dismiss(id);
+    },
+  };
+  unfinishedRows.set(id, new UnfinishedRow(record, actions));
+}
+
+function choose(what, place) {
+  placeOfChoice = place;
+  document.getElementById(`choose-${what}`).click();
+}
+
+document.addEventListener("click", ({ target }) => {
+  const what = target.closest("[data-upload]")?.dataset.upload;
+  if (what) choose(what, shownPlace());
+});
+
+for (const input of document.querySelectorAll("#choose-files, #choose-folder")) {
+  input.addEventListener("change", () => add(placeOfChoice ?? shownPlace(), pickedEntries(input)));
+}
+
+// Anywhere on the page, since a file dropped beside the target would replace the page.
+function dragged(event, isOver) {
+  if (!event.dataTransfer.types.includes("Files")) return false;
+  event.preventDefault();
+  document.getElementById("browser").classList.toggle("dragging", isOver && Boolean(shownPlace()));
+  return true;
+}
+
+document.addEventListener("dragover", (event) => dragged(event, true));
+document.addEventListener("dragleave", (event) => dragged(event, false));
+document.addEventListener("drop", async (event) => {
+  if (!dragged(event, false)) return;
+  const place = shownPlace();
+  if (!place) return announce("Open a folder that you may write in, and drop the files there.", "bad");
+  announce("Reading what you dropped…", "busy");
+  const entries = await droppedEntries(event.dataTransfer).catch(() => null);
+  announce(entries ? "" : "The browser could not read all of that. Make an archive of it, and drop that.", "bad");
+  if (entries) add(place, entries);
+});
+
+// Leaving would stop the uploads, so links to other pages open in another tab meanwhile.
+addEventListener("click", (event) => {
+  const link = event.target.closest?.("a[href]:not([href^='#'])");
+  if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || !isUploading()) return;
+  event.preventDefault();
+  open(link.href, "_blank", "noopener");
+});
+
+addEventListener("beforeunload", (event) => isUploading() && event.preventDefault());
+addEventListener("pagehide", () => batches().forEach((batch) => batch.save()));
+
+recallAll().forEach(showUnfinished);
