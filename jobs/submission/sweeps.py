@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Annotated, Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from jobs import access, audit, quotas, submission
+from jobs import access, quotas, submission
 from jobs.errors import Forbidden, Invalid, invalid
-from jobs.lifecycle import states
+from jobs.lifecycle import bulk_moves
 from jobs.lifecycle.admission import admit
 from jobs.models import Job, Reason, State, Sweep, User
 from jobs.models.jobs import JobQuerySet
@@ -135,13 +136,18 @@ def runs_of(sweep: Sweep, jobs: JobQuerySet | None = None) -> list[Run]:
 
 
 def cancel(sweep: Sweep, by: User) -> None:
-    cancel_together(list(sweep.jobs.active().only("state")), by)
+    _cancel_runs(sweep.lab_id, list(sweep.jobs.active().values_list("pk", flat=True)), by)
 
 
 def cancel_together(jobs: list[Job], by: User) -> None:
     # The waiting ones first, or each would start in the place of one that was just cancelled.
-    for job in sorted(jobs, key=lambda job: (job.state != State.WAITING, -job.pk)):
-        submission.cancel(job, by=by)
+    ordered = sorted(jobs, key=lambda job: (job.state != State.WAITING, -job.pk))
+    for (sweep_id, lab_id), some in groupby(ordered, key=lambda job: (job.sweep_id, job.lab_id)):
+        if sweep_id:
+            _cancel_runs(lab_id, [job.pk for job in some], by)
+        else:
+            for job in some:
+                submission.cancel(job, by=by)
 
 
 def failed_runs(sweep: Sweep) -> JobQuerySet:
@@ -155,22 +161,30 @@ def failed_runs(sweep: Sweep) -> JobQuerySet:
 def rerun(sweep: Sweep, by: User) -> int:
     """Resume all of its failed runs, or none, and return how many. Raises Invalid."""
     quotas.lock(sweep.lab_id)
-    # One that has never started comes first, since only such a run is held back by its parents.
-    jobs = sorted(failed_runs(sweep).for_display().order_by("pk"), key=lambda j: bool(j.started))
-    if not jobs:
+    ids = list(failed_runs(sweep).values_list("pk", flat=True))
+    if not ids:
         return 0
-    first, *others = jobs
+    # Only a run that has never started is held back by its parents.
+    runs = Job.objects.for_display().filter(pk__in=ids).order_by("pk")
+    first = runs.filter(started=None).first() or runs[0]
     if problems := quotas.problems(
-        first.owner, first.lab, first.cluster, first.plan, count=len(jobs), sweep=sweep
+        first.owner, first.lab, first.cluster, first.plan, count=len(ids), sweep=sweep
     ):
         raise Invalid(*problems)
     # What it checks holds for all the runs alike.
     submission.resume(first, by)
-    for job in others:
-        if states.move(job, State.WAITING, message="Resumed.", by=by) and by != job.owner:
-            audit.record(by, "job.resume", "Resumed the job.", job=job)
+    bulk_moves.resume_all([pk for pk in ids if pk != first.pk], by)
     admit(sweep.lab_id)
-    return len(jobs)
+    return len(ids)
+
+
+def _cancel_runs(lab_id: int, ids: list[int], by: User) -> None:
+    with transaction.atomic():
+        quotas.lock(lab_id)
+        bulk_moves.cancel_all(ids, by)
+    # Cancelling one again only calls the worker, which stops all that the scheduler has.
+    if left := Job.objects.active().filter(pk__in=ids).only("pk").first():
+        submission.cancel(left, by=by)
 
 
 def _with_text_read(spec: SweepSpec, base: Draft) -> SweepSpec:

@@ -53,7 +53,7 @@ def cancel(request: Request) -> HttpResponse:
     jobs, runs = _ticked(request.POST.getlist("job"), PAGE_SIZE)
     # Of a sweep, the runs that the list's filters let through.
     runs = Q(pk__in=_filtered(visible, _asked(request)).filter(runs).values("pk"))
-    active = visible.active().filter(jobs | runs).only("state", "owner", "lab")
+    active = visible.active().filter(jobs | runs).only("state", "owner", "lab", "sweep")
     chosen = list(active.order_by("pk"))
     labs = access.labs_visible_to(request.user).filter(pk__in={job.lab_id for job in chosen})
     managed = {lab.pk for lab in labs if access.manages(request.user, lab)}

@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from jobs.errors import Invalid
 from jobs.planning.grid import arguments_at, format_grid, parse_grid, points
+from jobs.planning.overrides import Conventions
 
 
 @pytest.mark.parametrize(
@@ -65,3 +68,93 @@ def test_a_grid_that_cannot_run_is_refused(grid, message):
 )
 def test_a_swept_value_replaces_the_one_already_given(given, value, expected):
     assert arguments_at({"--lr": value}, given.split()) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("--n 1..3", ["1", "2", "3"]),
+        ("--n=1..2,7", ["1", "2", "7"]),
+        ("--n 0..25..10 5", ["0", "10", "20", "5"]),
+        ("--n 1..-1", ["1", "0", "-1"]),
+        ("--n {08..10}", ["08", "09", "10"]),
+        ("n: [1..2]", ["1", "2"]),
+        ("--n '1..30' ../data ..", ["1..30", "../data", ".."]),
+        ("--n 'a,b',c", ["a,b", "c"]),
+        ("--n [1,2],[3, 4]", ["[1,2]", "[3, 4]"]),
+        ("--n a( b", ["a(", "b"]),
+        ("+n=[64,64]", ["[64,64]"]),
+        ("+n={a:1,b:2},['x','y z']", ["{a:1,b:2}", "['x','y z']"]),
+        ("+n=range(1,6,2),range(1)", ["1", "3", "5", "0"]),
+    ],
+)
+def test_values_are_ranges_lists_or_quoted_text(text, expected):
+    assert list(parse_grid(text).values()) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (f"1..{10**29}", "a sweep can have 1,000"),
+        ("1..600,1..600", "at least 1,200 runs"),
+        ("1..5..0", "step of 0"),
+        *((near, "not a range of whole") for near in ("0.1..0.5", "1...30", "1…30", "1..")),
+    ],
+)
+def test_a_range_that_is_huge_or_mistyped_is_refused(values, message):
+    with pytest.raises(ValueError, match=message):
+        parse_grid(f"--n {values}")
+
+
+@pytest.mark.parametrize(
+    ("name", "known", "key"),
+    [
+        ("seed", {}, "--seed"),
+        ("seed", {"style": "overrides"}, "seed="),
+        ("seed", {"arguments": ["model=resnet"]}, "seed="),
+        ("seed", {"arguments": ["--name", "a=b"]}, "--seed"),
+        ("seed", {"arguments": ["a=1"], "declared_flags": ["--seed"]}, "--seed"),
+        ("--seed", {"style": "overrides"}, "--seed"),
+        ("+seed", {}, "+seed="),
+        ("batch_size", {"declared_flags": ["--batch-size"]}, "--batch-size"),
+        ("model.lr", {}, "model.lr="),
+        ("model.lr", {"style": "dotted flags"}, "--model.lr"),
+        ("model.lr", {"arguments": ["--trainer.devices=2"]}, "--model.lr"),
+        ("hydra/launcher", {}, "hydra/launcher="),
+        ("eval/f.k", {"declared_flags": ["--gin_param"]}, "--gin_param=eval/f.k="),
+        ("--gin_bindings=f.k", {}, "--gin_bindings=f.k="),
+        ("--gin.eval/f.k", {}, "--gin.eval/f.k="),
+    ],
+)
+def test_a_name_becomes_a_flag_or_an_override_as_the_script_takes_it(name, known, key):
+    grid = parse_grid(f"{name}=1,2", Conventions(**known))
+    assert points(grid) == [{key: "1"}, {key: "2"}]
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "expected"),
+    [
+        ("m.lr=", ["m.lr=1", "m.lr_min=0"], ["m.lr=2", "m.lr_min=0"]),
+        ("m.lr=", ["+m.lr=1"], ["+m.lr=2"]),
+        ("++m.lr=", ["m.lr=1"], ["++m.lr=2"]),
+        ("m.lr=", ["a=1", "--config-name", "x"], ["a=1", "m.lr=2", "--config-name", "x"]),
+        ("m.lr=", ["--gin_param", "m.lr = 1"], ["--gin_param", "m.lr=2"]),
+        ("--gin_param=m.lr=", ["--gin_param=m.lr=1"], ["--gin_param=m.lr=2"]),
+        ("--gin_param=m.lr=", ["--gin_param=a=1"], ["--gin_param=a=1", "--gin_param=m.lr=2"]),
+        ("--lr=", ["--lr", "1", "x"], ["--lr=2", "x"]),
+    ],
+)
+def test_an_override_is_one_argument_in_place_of_any_that_is_given(key, given, expected):
+    assert arguments_at({key: "2"}, given) == expected
+
+
+@given(
+    st.sampled_from(["--n", "+n="]),
+    st.lists(st.text("01.,[]()'\" \\-…", max_size=6) | st.sampled_from("0123"), min_size=1),
+)
+def test_any_stored_values_come_back_from_the_box_unchanged(key, values):
+    assert parse_grid(format_grid({key: values})) == {key: values}
+
+
+def test_a_long_run_of_numbers_is_written_as_a_range():
+    assert format_grid({"seed=": [*map(str, range(1, 31)), "42"]}) == "seed=1..30,42"

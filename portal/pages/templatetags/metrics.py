@@ -38,6 +38,9 @@ def exact(value: Value, missing: str = "NaN") -> str:
     if not float(value).is_integer() and _as_float32(value) == value:
         shorter = (float(f"{value:.{digits}g}") for digits in range(1, 10))
         value = next(each for each in shorter if _as_float32(each) == value)
+    elif not float(value).is_integer():
+        # Any further digit is the noise of arithmetic, as in 0.06000000000000001.
+        value = float(f"{value:.15g}")
     return repr(value).removesuffix(".0")
 
 
