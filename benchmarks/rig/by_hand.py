@@ -47,6 +47,10 @@ class ByHand:
             *("-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", f"{cluster.logins[0]}@127.0.0.1"),
         ]
 
+    def run(self, command: str, **files: Any) -> None:
+        """`files` are `stdin` and `stdout`, as a shell's < and > would give them."""
+        subprocess.run([*self._ssh, command], check=True, **files)
+
     @contextmanager
     def sbatch(self, arguments: str) -> Iterator[Terminal]:
         # The file is made first, since tail would look for a missing one only once a second.

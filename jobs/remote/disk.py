@@ -15,7 +15,6 @@ from contextlib import suppress
 from typing import BinaryIO, Iterator, List, Tuple
 
 from jobs.remote.disk_paths import (
-    Declined,
     as_text,
     full_path,
     holds_secrets,
@@ -25,7 +24,7 @@ from jobs.remote.disk_paths import (
     target_of,
 )
 from jobs.remote.disk_places import places
-from jobs.remote.disk_uploads import Body, PartialFile
+from jobs.remote.disk_uploads import Body, Declined, PartialFile
 from jobs.remote.files import (
     WITHHELD,
     Json,

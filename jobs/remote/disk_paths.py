@@ -1,4 +1,7 @@
-"""Paths on a login node: how any name travels as text, and which names are Muster's own."""
+"""Paths on a login node: how any name travels as text, and which names are Muster's own.
+
+The client uses it too, on any system.
+"""
 
 import errno
 import glob
@@ -6,8 +9,6 @@ import os
 import re
 import stat
 from contextlib import suppress
-
-from jobs.remote.files import Refused
 
 # A byte that is not UTF-8 travels as the private-use character at STAND_IN plus its value, which,
 # unlike a surrogate, can be put in JSON, a page and a URL. A name that holds such a character has
@@ -18,13 +19,9 @@ STANDING_IN = re.compile("[\uf680-\uf6ff]")
 SECRETS = re.compile(r"/attempts/[0-9]+/secrets(\.draft)?\Z", re.IGNORECASE)
 PARTIAL_ENDING = ".muster-part"
 PARTIAL = re.compile(r"\.(.*)\.[0-9a-f]{16}\.muster-part", re.DOTALL)
+# Smaller files do not look for older tries, which would list the folder once for each of them.
+TIDIES_FROM = 8 * 1024**2
 NO_HARD_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP, errno.EMLINK, errno.EXDEV)
-
-
-class Declined(Refused):
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
 
 
 def as_text(name: str) -> str:
@@ -71,6 +68,16 @@ def is_partial(path: str) -> bool:
 def target_of(name: str) -> str:
     found = PARTIAL.fullmatch(name)
     return found[1] if found else ""
+
+
+def remove_partials(target: str, size: int) -> None:
+    """Those that other versions of a file left, now that it is whole."""
+    folder, name = os.path.split(target)
+    with suppress(OSError):
+        for other in os.listdir(folder or ".") if size >= TIDIES_FROM else ():
+            path = os.path.join(folder, other)
+            if target_of(other) == name and os.lstat(path).st_uid == os.lstat(target).st_uid:
+                os.unlink(path)
 
 
 def rename_if_free(path: str, target: str) -> None:

@@ -11,7 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Iterator
 
-from jobs.remote.disk_paths import Declined, is_partial, partial_path, rename_if_free, target_of
+from jobs.remote.disk_paths import is_partial, partial_path, remove_partials, rename_if_free
 from jobs.remote.files import Json, Refused, closing
 
 PIECE = 1024**2
@@ -19,8 +19,12 @@ PIECE = 1024**2
 SHORT_BODY = 1024**2
 # Long enough for a writer whose connection was cut to store what it had been sent.
 LOCK_SECONDS = 2.0
-# Smaller files do not look for older tries, which would list the folder once for each of them.
-TIDIES_FROM = 8 * 1024**2
+
+
+class Declined(Refused):
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class Body:
@@ -156,15 +160,7 @@ class PartialFile:
                 rename_if_free(self.path, self.target)
             except FileExistsError:
                 raise Declined("exists", "It appeared during the upload.") from None
-        if self.size >= TIDIES_FROM:
-            self.remove_older_tries()
-
-    def remove_older_tries(self) -> None:
-        folder, name = os.path.split(self.target)
-        with suppress(OSError):
-            for item in os.scandir(folder):
-                if target_of(item.name) == name and item.stat().st_uid == os.getuid():
-                    os.unlink(item.path)
+        remove_partials(self.target, self.size)
 
     def is_at(self, path: str, descriptor: int) -> bool:
         try:

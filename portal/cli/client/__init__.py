@@ -11,6 +11,7 @@ from dataclasses import asdict
 from jobs.errors import Invalid
 from portal.cli.client import download, logs, stacks, status, submit, tensorboard
 from portal.cli.client.connection import Failure, Portal, Refused
+from portal.cli.client.cp import command as cp
 from portal.cli.client.terminal import print_json, say
 
 Command = Callable[[Portal, argparse.Namespace], int]
@@ -21,6 +22,7 @@ COMMANDS = {
     "stacks": ("print where each task of a job is", stacks.add_arguments, stacks.run),
     "cancel": ("stop jobs", status.add_cancel_arguments, status.cancel),
     "download": ("fetch a job's files", download.add_arguments, download.run),
+    "cp": ("copy files to or from a cluster", cp.add_arguments, cp.run),
     "tensorboard": ("open jobs in TensorBoard", tensorboard.add_arguments, tensorboard.run),
 }
 
