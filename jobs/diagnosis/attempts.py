@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from jobs.diagnosis.case import Case, Exit
+from jobs.diagnosis.download_offers import offer_for
 from jobs.diagnosis.endings import explain
 from jobs.diagnosis.heartbeats import samples_in
 from jobs.models import Attempt, State
@@ -12,7 +13,12 @@ from jobs.models import Attempt, State
 
 def diagnose(attempt: Attempt, state: str, reason: str, quiet_seconds: float = 0) -> dict[str, Any]:
     ending = state if state in (State.TIMED_OUT, State.LOST) else reason
-    return asdict(explain(replace(case_of(attempt), quiet_seconds=quiet_seconds), ending))
+    case, job = replace(case_of(attempt), quiet_seconds=quiet_seconds), attempt.job
+    found = explain(case, ending)
+    reported = attempt.records.get(f"task-{found.task}", {}).get("download", ())
+    if offer := offer_for(case, found, job.token, job.account.home, reported):
+        return asdict(found) | {"fix": offer.fix, "download": asdict(offer)}
+    return asdict(found)
 
 
 def case_of(attempt: Attempt) -> Case:

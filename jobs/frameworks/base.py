@@ -126,6 +126,10 @@ class Framework:
         """The lines, among a task's last, which show that it failed only for want of a peer."""
         return []
 
+    def failed_download(self, traceback: str) -> tuple[str, str] | None:
+        """The URL that it could not fetch and, if known, the path that it looks at first."""
+        return None
+
     def peers_in(self, line: str) -> list[str]:
         """The tasks that a line names, under Muster's names for them."""
         return []

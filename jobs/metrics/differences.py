@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from jobs import access
 from jobs.models import Job, User
+from jobs.planning.inputs import format_inputs
 from jobs.planning.values import format_megabytes, format_minutes
 
 FLAG = re.compile(r"--?[A-Za-z_]")
 # The others are shown by name, or as the plan settled them.
 UNLISTED = {
     *("args", "env", "name", "script", "script_version", "flag_names", "entry", "lab"),
-    *("memory_per_cpu_mb", "module", "command"),
+    *("memory_per_cpu_mb", "module", "command", "inputs", "tags", "note"),
 }
 
 
@@ -68,7 +69,11 @@ def _settings(job: Job) -> dict[str, str]:
     }
     shown = {_label(name): _words(value) for name, value in settings.items() if value is not None}
     script = {"Script": f"{version.script.name} v{version.number}"} if job.spec.script else {}
-    return {**script, "Entry": plan.entry_point, **shown}
+    if commit := version.git.get("commit"):
+        script["Commit"] = commit[:10] + (" + changes" if version.git["dirty"] else "")
+    links = format_inputs(job.spec.model_dump()["inputs"]).splitlines()
+    inputs = dict(f"Input {link}".partition("=")[::2] for link in links)
+    return {**script, "Entry": plan.entry_point, **shown, **inputs}
 
 
 def _label(name: str) -> str:
@@ -78,5 +83,5 @@ def _label(name: str) -> str:
 
 def _words(value: object) -> str:
     if isinstance(value, list):
-        return " ".join(value)
+        return " ".join(map(str, value))
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)

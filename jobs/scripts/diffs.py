@@ -37,10 +37,14 @@ class FileDiff:
 
 
 def between(
-    old: ScriptVersion, new: ScriptVersion, withheld: Collection[str] = ()
+    old: ScriptVersion,
+    new: ScriptVersion,
+    withheld: Collection[str] = (),
+    left_out: Collection[str] = (),
 ) -> tuple[list[FileDiff], int]:
     """The first of the files that differ, code first, and how many differ in all."""
-    paths = sorted(store.changed_among([old, new]), key=lambda p: (not p.endswith(".py"), p))
+    changed = (path for path in store.changed_among([old, new]) if path not in left_out)
+    paths = sorted(changed, key=lambda p: (not p.endswith(".py"), p))
     readable = [path for path in paths if path not in withheld][:MAX_FILES_WITH_LINES]
     before, after = store.texts_of(old, readable), store.texts_of(new, readable)
     diffs = []

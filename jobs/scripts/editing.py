@@ -99,6 +99,7 @@ def choose_entry(version: ScriptVersion, entry: str, by: User) -> ScriptVersion:
         files=version.files,
         cluster_path=version.cluster_path,
         made_private=version.made_private,
+        git=version.git,
     )
     script = version.script
     return versions.append(
@@ -132,7 +133,8 @@ def _copy(
         project.limits = library.limits()
         project.remove(access.files_withheld_from(by, version))
         change(project)
-        return versions.save(_copy_of(version.script, by), project, entry or version.entry, by)
+        script = _copy_of(version.script, by)
+        return versions.save(script, project, entry or version.entry, by, copied=version)
 
 
 def _copy_of(script: Script, by: User) -> Script:

@@ -5,7 +5,7 @@ import io
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,10 @@ class Source:
     entry: str = ""
     name: str = ""
     leave_out_private: bool = False
+    # A jobs.scripts.git_record.GitRecord, if the files come from a repository.
+    git: dict[str, Any] = field(default_factory=dict)
+    # What was left out on the way.
+    notes: Sequence[str] = ()
 
     def require_one_kind(self) -> None:
         if sum(map(bool, (self.uploads, self.text.strip(), self.cluster_path))) != 1:
@@ -231,13 +235,13 @@ def _read(
         entry = versions.entry_of(project, entry)
         if source.leave_out_private:
             leave_out(project, entry)
+        for note in source.notes:
+            project.note(note)
         if replaced:
             _note_what_is_gone(project, entry, replaced)
-        yield (
-            name or _name_for(uploads, project, entry),
-            versions.version_of(project, entry),
-            project,
-        )
+        version = versions.version_of(project, entry)
+        version.git = source.git
+        yield name or _name_for(uploads, project, entry), version, project
 
 
 def _note_what_is_gone(project: Project, entry: str, replaced: ScriptVersion) -> None:

@@ -8,6 +8,7 @@ from jobs.models import Script, ScriptVersion, User
 from jobs.preflight.check import check
 from jobs.scripts import store
 from jobs.scripts.entry_points import find_entry, suggest_entry
+from jobs.scripts.git_record import after_an_edit
 from jobs.uploads.intake import shell_scripts_in, sources_of
 from jobs.uploads.private_files import is_credential_file
 from jobs.uploads.project import Project
@@ -38,11 +39,19 @@ def version_of(project: Project, entry: str) -> ScriptVersion:
 
 
 def save(
-    script: Script, project: Project, entry: str, by: User, after: ScriptVersion | None = None
+    script: Script,
+    project: Project,
+    entry: str,
+    by: User,
+    after: ScriptVersion | None = None,
+    copied: ScriptVersion | None = None,
 ) -> ScriptVersion:
+    """The project holds the files of `after`, or of another script's `copied`, with changes."""
     project.settle()
     version = version_of(project, entry_of(project, entry))
     with store.storing(project) as version.digest:
+        if base := after or copied:
+            version.git = base.git if version.digest == base.digest else after_an_edit(base.git)
         return append(script, version, by, after)
 
 
@@ -61,7 +70,7 @@ def append(
     last = script.versions.order_by("number").last()
     if after and last != after:
         raise Overtaken
-    same = ("digest", "entry", "cluster_path")
+    same = ("digest", "entry", "cluster_path", "git")
     if last and all(getattr(last, field) == getattr(version, field) for field in same):
         return last
     version.script, version.author, version.number = script, by, last.number + 1 if last else 1

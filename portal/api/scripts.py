@@ -8,7 +8,7 @@ from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.pagination import paginate
 from pydantic import Json
 
-from jobs import access, submission
+from jobs import access
 from jobs.models import ScriptVersion
 from jobs.planning import modules
 from jobs.planning.messages import Text
@@ -16,13 +16,14 @@ from jobs.planning.modes import Mode
 from jobs.results import portal_copies
 from jobs.scripts import editing, library
 from jobs.scripts.entry_points import match_entry
+from jobs.scripts.git_record import CloneRecord, GitRecord
 from jobs.static_analysis.facts import Finding, Option
 from jobs.uploads.intake import Upload
 from jobs.uploads.private_files import listed
 from jobs.uploads.project import Limits
 from portal.api.errors import REFUSALS, Errors
-from portal.api.jobs import PreviewOut, preview_of
 from portal.api.paging import Pagination
+from portal.api.sweeps import TrialOut, preview_trial
 from portal.http.downloads import BYTES, download
 from portal.http.requests import Request
 from portal.suggestions import with_suggestions
@@ -44,11 +45,18 @@ class SourceIn(Schema):
     leave_out_private: bool = Field(
         False, description="Drop the files that .gitignore names, and those named like credentials."
     )
+    git: Json[GitRecord] | None = Field(None, description="The commit that the files come from.")
 
     def with_files(self, files: list[UploadedFile] | None) -> library.Source:
         uploads = [Upload(file.name or "", file.open()) for file in files or []]
         return library.Source(
-            uploads, self.text, self.cluster_path, self.entry, self.name, self.leave_out_private
+            uploads,
+            self.text,
+            self.cluster_path,
+            self.entry,
+            self.name,
+            self.leave_out_private,
+            git=self.git.model_dump() if self.git else {},
         )
 
 
@@ -80,6 +88,7 @@ class ScriptOut(Schema):
     findings: list[Finding]
     options: list[Option]
     notes: list[str]
+    git: CloneRecord | None = Field(None, description="The commit that it came from, if known.")
 
 
 class ScriptWithFiles(ScriptOut):
@@ -108,8 +117,8 @@ def list_scripts(request: Request) -> QuerySet[ScriptVersion]:
     return library.shown_to(request.user)
 
 
-@router.post("/scripts/preview", response={200: PreviewOut, REFUSALS: Errors})
-def preview_upload(request: Request, trial: Form[TrialIn], file: Files = None) -> PreviewOut:
+@router.post("/scripts/preview", response={200: TrialOut, REFUSALS: Errors})
+def preview_upload(request: Request, trial: Form[TrialIn], file: Files = None) -> TrialOut:
     """Preview a job on code that is sent here and not kept. With no mode, one is suggested."""
     entry: str | None = trial.entry
     if module := str(trial.job.get("module") or ""):
@@ -120,7 +129,7 @@ def preview_upload(request: Request, trial: Form[TrialIn], file: Files = None) -
     with library.on_trial(request.user, source) as version:
         suggested = {} if entry is None else library.suggested_for(version)
         spec = with_suggestions(trial.job, suggested) | {"script": version.script_id}
-        return preview_of(submission.draft(request.user, spec))
+        return preview_trial(request.user, spec)
 
 
 @router.get("/scripts/limits", response={200: Limits, REFUSALS: Errors})
@@ -232,4 +241,5 @@ def _described(request: Request, version: ScriptVersion) -> dict[str, Any]:
         "findings": facts.findings,
         "options": facts.options,
         "notes": facts.notes,
+        "git": version.git or None,
     }

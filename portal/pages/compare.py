@@ -1,4 +1,4 @@
-"""Several jobs' curves laid over each other, beside the arguments in which they differ."""
+"""Several jobs' curves laid over each other, beside what differs between them."""
 
 from django.contrib import messages
 from django.db.models import Q
@@ -10,7 +10,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from jobs import access
 from jobs.errors import Invalid, NotFound
-from jobs.metrics import charts, chosen_directions, summary
+from jobs.metrics import charts, chosen_directions, software, summary
 from jobs.metrics.differences import differences
 from jobs.models import Job, User
 from jobs.models.jobs import JobQuerySet
@@ -54,6 +54,12 @@ def compare(request: Request) -> HttpResponse:
         ],
         "candidates": _candidates(request, jobs),
     }
+    # htmx asks again only for the table, or for the jobs to add.
+    if len(jobs) > 1 and "HX-Request" not in request.headers:
+        context["code"] = software.compare_code(
+            jobs, request.user, read_id(request.GET.get("code"))
+        )
+        context["packages"] = software.compare_packages(jobs)
     return render(request, "metrics/compare.html", context)
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from jobs.frameworks.base import EnvironmentFault, Framework, Hints, Recognition, Versions
 from jobs.frameworks.progress import Report
-from jobs.frameworks.tensorflow import keras_progress, peers, pitfalls, recognition, slurm_resolver
+from jobs.frameworks.tensorflow import (
+    keras_cache,
+    keras_progress,
+    peers,
+    pitfalls,
+    recognition,
+    slurm_resolver,
+)
 from jobs.frameworks.tensorflow.causes import CAUSES, gpus, stalls
 from jobs.frameworks.tensorflow.log_patterns import LOG_PATTERNS
 from jobs.planning.modes import Mode
@@ -82,6 +89,9 @@ class TensorFlow(Framework):
 
     def bystander_lines(self, said: Sequence[str]) -> list[str]:
         return peers.bystander_lines(said)
+
+    def failed_download(self, traceback: str) -> tuple[str, str] | None:
+        return keras_cache.failed_download(traceback)
 
     def peers_in(self, line: str) -> list[str]:
         return [peer.expand(peers.TASK_NAME) for peer in peers.PEER.finditer(line)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import posixpath
 import re
@@ -19,6 +20,7 @@ from jobs.uploads.intake import LARGEST_SOURCE
 from jobs.uploads.names import is_litter
 from jobs.uploads.project import Limits
 from jobs.uploads.text import decode
+from portal.cli.client import git
 from portal.cli.client.connection import Failure, Portal
 from portal.cli.client.terminal import Progress, say
 
@@ -35,11 +37,13 @@ def send_code(portal: Portal, route: str, paths: Sequence[Path], fields: dict[st
     fields = {"origin": origin_of(str(paths[0])), **fields}
     limits = Limits(**portal.get("/scripts/limits"))
     paths += _code_beside(paths)
+    root = Path(os.path.commonpath([paths[0] if paths[0].is_dir() else paths[0].parent, *paths]))
+    if record := git.describe(root, paths):
+        fields["git"] = json.dumps(record)
     if len(paths) == 1 and paths[0].is_file():
         limits.check_upload(paths[0].stat().st_size)
         with paths[0].open("rb") as file:
             return _post(portal, route, fields, paths[0].name, file)
-    root = Path(os.path.commonpath([paths[0] if paths[0].is_dir() else paths[0].parent, *paths]))
     if paths[0].is_file():
         fields = {"entry": paths[0].relative_to(root).as_posix(), "name": paths[0].name, **fields}
     if (root / ".gitignore").is_file():

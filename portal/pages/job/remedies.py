@@ -1,4 +1,4 @@
-"""Where to go from a diagnosis: to the form, the line of code, the environment or the log."""
+"""Where to go from a diagnosis: to the form, the code, the environment, a fetch or the log."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.urls import reverse
 
 from jobs import access
+from jobs.clusters import login_node
 from jobs.diagnosis.rules import environment
 from jobs.models import Job, ScriptVersion, User
 
@@ -26,6 +27,12 @@ class Remedy(NamedTuple):
 def remedies(user: User, job: Job) -> Iterator[Remedy]:
     """The likeliest comes first."""
     found = access.JobView(job, user).diagnosis or {}
+    download = found.get("download") if job.owner_id == user.pk else None
+    if download and login_node.may_use(user, job.cluster):
+        place = {"folder": download["folder"], "name": download["name"]}
+        again = {"job": job.pk} if download["folder"] else {}
+        query = {"cluster": job.cluster.name, "url": download["urls"], **place, **again}
+        yield Remedy("download", "Fetch it on the login node", reverse("fetch_url", query=query))
     if found.get("changes"):
         url = reverse("job_new", query={"from": job.pk, "fix": 1})
         yield Remedy("sliders", "Run again with this fix", url)

@@ -7,9 +7,9 @@ from django.urls import reverse
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
-from jobs.clusters import environment_checks
+from jobs.clusters import environment_checks, login_node
 from jobs.models import Script, ScriptVersion
-from jobs.scripts import library
+from jobs.scripts import git_urls, library
 from jobs.uploads import names
 from jobs.uploads.private_files import listed
 
@@ -21,6 +21,9 @@ def dropzone(context: template.Context, script: Script | None = None) -> dict[st
     """Uploads a new script, or a new version of this one. It can sit inside another form."""
     action = reverse("api-1:scripts")
     return {
+        "api": action.removesuffix("scripts"),
+        "script": script,
+        "clusters": login_node.own_clusters(context["request"].user),
         "action": f"{action}/{script.pk}/versions" if script else action,
         "adds_to": script and script.latest.digest,
         "limits": library.limits(),
@@ -37,6 +40,11 @@ def changes_until(old: ScriptVersion, new: ScriptVersion) -> str:
     """The address of the page that compares them."""
     query = {"since": old.number, "version": new.number}
     return reverse("script_changes", args=[old.script_id], query=query)
+
+
+@register.filter
+def commit_page(git: dict[str, Any]) -> str:
+    return git_urls.page_of(git["url"], git["commit"]) if git else ""
 
 
 @register.filter
