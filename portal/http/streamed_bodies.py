@@ -1,6 +1,7 @@
 """An upload's bytes go to its view as they arrive. Django would first spool them all to disk."""
 
 import asyncio
+import contextvars
 import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -35,6 +36,7 @@ class StreamedBody:
     def __init__(self, receive: Any, send: Any) -> None:
         self._receive, self._send = receive, send
         self._has_more, self._was_asked = True, False
+        self._context = contextvars.copy_context()
 
     async def receive(self) -> Message:
         if self._was_asked:
@@ -55,7 +57,9 @@ class StreamedBody:
             message: Message = {}
             with suppress(TimeoutError):
                 async with asyncio.timeout(SILENCE_SECONDS):
-                    message = await self._receive()
+                    # The connection keeps the context in which it was last read, and the view's
+                    # would give the next request a thread that has gone.
+                    message = await asyncio.create_task(self._receive(), context=self._context)
             self._has_more = message.get("more_body", False)
             if message.get("type") != "http.request":
                 raise Unavailable("The rest of the upload did not arrive.")

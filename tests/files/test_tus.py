@@ -175,3 +175,4 @@ def test_bytes_reach_the_cluster_as_they_arrive_and_outlast_a_cut(site, cast, ho
     assert wait_for(lambda: (status := patch(0)) != 423 and status) == 409
     assert patch(1000) == 204
     assert (home / "a").read_bytes() == content
+    assert api.head(site.url + path).headers["Upload-Offset"] == str(len(content))
