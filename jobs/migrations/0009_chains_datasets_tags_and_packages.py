@@ -83,6 +83,10 @@ class Migration(migrations.Migration):
         ),
         migrations.RemoveIndex(
             model_name="job",
+            name="job_by_lab_and_state",
+        ),
+        migrations.RemoveIndex(
+            model_name="job",
             name="job_by_lab",
         ),
         migrations.RemoveIndex(
@@ -217,6 +221,12 @@ class Migration(migrations.Migration):
                 through="jobs.Dependency",
                 through_fields=("job", "parent"),
                 to="jobs.job",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                fields=["lab", "state", "-id", "sweep"], name="job_by_lab_and_state"
             ),
         ),
         migrations.AddIndex(

@@ -144,7 +144,7 @@ class Job(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["lab", "state"], name="job_by_lab_and_state"),
+            models.Index(fields=["lab", "state", "-id", "sweep"], name="job_by_lab_and_state"),
             # With all that the jobs list filters by, so that a search need not read the rows.
             models.Index(
                 fields=[
