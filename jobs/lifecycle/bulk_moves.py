@@ -47,10 +47,16 @@ def start_all(ids: Collection[int]) -> None:
 
 
 def cancel_all(ids: Collection[int], by: User) -> None:
-    """Ask for runs of one sweep to be cancelled, and end those that no scheduler has."""
+    """Ask for runs of one sweep to be cancelled, and end those that no scheduler has.
+
+    It leaves out any whose attempt a poll is writing, since waiting for that could deadlock.
+    """
     jobs = [job for job in _locked(ids, ACTIVE) if job.can_be_cancelled]
-    asked = Attempt.objects.filter(pk__in=[job.current_id for job in jobs])
+    attempts = Attempt.objects.filter(pk__in=[job.current_id for job in jobs])
+    free = attempts.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True)
+    asked = attempts.filter(pk__in=(held := set(free)))
     asked.update(cancel_asked_at=timezone.now(), cancelled_by=by, cancel_reason="")
+    jobs = [job for job in jobs if job.current_id in held]
     _note(jobs, "Cancel requested.", by)
     _audit(jobs, by, "job.cancel", "Cancelled the job.")
     if unsent := [job for job in jobs if not (job.attempt.open_tries or job.attempt.scheduler_id)]:

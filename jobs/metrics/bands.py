@@ -43,10 +43,15 @@ def charts_of(table: Table, shown: Sequence[Group]) -> list[Chart]:
             for name, axis, points in _curves_of(job, order):
                 curves[name, axis].append(([p.step for p in points], [p.value for p in points]))
         for (name, axis), runs in curves.items():
-            band = _band(Band(group.label, [], [], *look_at(places[id(group)])), runs)
+            band = _band(Band(_label(group), [], [], *look_at(places[id(group)])), runs)
             charts.setdefault((name, axis), Chart("", name, axis)).lines.append(band)
     drawn = [chart for chart in charts.values() if any(len(one.steps) > 1 for one in chart.lines)]
     return sorted(drawn, key=lambda chart: order.index(chart.title))
+
+
+def _label(group: Group) -> str:
+    """A legend has no room for several options' names, which the table above it has."""
+    return ", ".join(group.values.values()) if len(group.values) > 1 else group.label
 
 
 def _curves_of(job: Job, names: Sequence[str]) -> Iterator[tuple[str, Axis, list[Point]]]:

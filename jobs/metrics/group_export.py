@@ -1,7 +1,6 @@
 """A sweep's table of means as CSV and as LaTeX. What people typed stays text in both."""
 
 import codecs
-import math
 import re
 from collections.abc import Iterator
 
@@ -24,6 +23,7 @@ ESCAPES = {
     "`": r"\textasciigrave{}",
     "'": r"\textquotesingle{}",
 }
+MAX_PLACES = 8
 ARROWS = {"lower": r" $\downarrow$", "higher": r" $\uparrow$", None: ""}
 
 
@@ -80,15 +80,14 @@ def latex_of(table: Table) -> str:
 
 
 def rounded(cell: Cell) -> list[str]:
-    """The mean, and any deviation, both to the deviation's second significant digit."""
-    if cell.mean is None:
-        return []
-    if not cell.std or math.isinf(cell.std):
-        return [f"{number:z.4g}" for number in (cell.mean, cell.std) if number is not None]
-    places = 1 - math.floor(math.log10(cell.std))
-    if places > 8 or max(abs(cell.mean), cell.std) >= 1e9:
-        return [f"{cell.mean:z.4g}", f"{cell.std:.2g}"]
-    return [f"{number:z.{max(places, 0)}f}" for number in (cell.mean, cell.std)]
+    """The mean and any deviation, with the column's decimal places unless those would hide them."""
+    numbers = [number for number in (cell.mean, cell.std) if number is not None]
+    if (places := cell.usual_places) is not None and cell.mean is not None:
+        places = max(places, (cell.places or 0) - 1, 0)
+        is_hidden = not cell.std and 0 < abs(cell.mean) < 10 ** (1 - places)
+        if places <= MAX_PLACES and max(map(abs, numbers)) < 1e9 and not is_hidden:
+            return [f"{number:z.{places}f}" for number in numbers]
+    return [f"{number:z.{digits}g}" for number, digits in zip(numbers, (4, 2), strict=False)]
 
 
 def escaped(text: str) -> str:

@@ -66,6 +66,8 @@ class Cell:
     left_out: Counter[str] = field(default_factory=Counter)
     timed_out: int = 0
     is_best: bool = False
+    # The decimal places that suit most of its column.
+    usual_places: int | None = None
 
     @property
     def runs(self) -> int:
@@ -82,6 +84,11 @@ class Cell:
             return statistics.stdev(self.values) if self.runs > 1 else None
         except OverflowError:
             return math.inf
+
+    @property
+    def places(self) -> int | None:
+        """The decimal places that show two digits of the deviation."""
+        return 1 - math.floor(math.log10(self.std)) if self.std and self.std < math.inf else None
 
     @property
     def caveats(self) -> str:
@@ -126,8 +133,8 @@ class Table:
             groups.setdefault(tuple(values.values()), Group(values)).jobs.append(job)
         self.groups = list(groups.values())
         for place, metric in enumerate(metrics):
-            for group in self.groups:
-                group.cells.append(_cell(group.jobs, metric))
+            for group, cell in zip(self.groups, _column(self.groups, metric), strict=True):
+                group.cells.append(cell)
             self._mark_best(place)
 
     @property
@@ -185,6 +192,15 @@ def metrics_named(
     directions = Directions(reader, jobs)
     ways = {name: directions.of(name) for name in names}
     return [Metric(name, better, which if better else "last") for name, better in ways.items()]
+
+
+def _column(groups: Sequence[Group], metric: Metric) -> list[Cell]:
+    cells = [_cell(group.jobs, metric) for group in groups]
+    if places := [cell.places for cell in cells if cell.places is not None]:
+        usual = statistics.median_high(places)
+        for cell in cells:
+            cell.usual_places = usual
+    return cells
 
 
 def _cell(jobs: Sequence[Job], metric: Metric) -> Cell:

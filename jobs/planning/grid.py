@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from math import prod
 
@@ -26,9 +27,12 @@ def parse_grid(text: str, conventions: Conventions = Conventions()) -> dict[str,
     lines = list(filter(str.strip, text.translate(INVISIBLE).splitlines()))
     if len(lines) > MOST_OPTIONS:
         raise ValueError(f"A sweep can list {MOST_OPTIONS} options.")
+    keys = [_key_and_values(line, conventions)[0] for line in lines]
+    if any(key.endswith("=") and not key.startswith("-") for key in keys):
+        conventions = replace(conventions, style="overrides")
     grid: dict[str, list[str]] = {}
     for line in lines:
-        key, rest = _key_and_values(line.strip(), conventions)
+        key, rest = _key_and_values(line, conventions)
         if key in grid:
             raise ValueError(f"{key} is listed twice. Put all its values on one line.")
         grid[key] = parse_values(rest, are_overrides=key.endswith("="))
@@ -80,7 +84,7 @@ def name_of(key: str) -> str:
 
 
 def _key_and_values(line: str, conventions: Conventions) -> tuple[str, str]:
-    found = LINE.match(line)
+    found = LINE.match(line.strip())
     assert found
     name, has_equals, rest = "".join(split_arguments(found[1])), found[2] == "=", found[3]
     if not name.startswith("-"):

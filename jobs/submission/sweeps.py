@@ -182,9 +182,10 @@ def _cancel_runs(lab_id: int, ids: list[int], by: User) -> None:
     with transaction.atomic():
         quotas.lock(lab_id)
         bulk_moves.cancel_all(ids, by)
+    left = Job.objects.active().filter(pk__in=ids).only("pk")
     # Cancelling one again only calls the worker, which stops all that the scheduler has.
-    if left := Job.objects.active().filter(pk__in=ids).only("pk").first():
-        submission.cancel(left, by=by)
+    for job in [*left.filter(current__cancel_asked_at=None), *left[:1]]:
+        submission.cancel(job, by=by)
 
 
 def _with_text_read(spec: SweepSpec, base: Draft) -> SweepSpec:

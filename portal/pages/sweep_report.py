@@ -36,6 +36,8 @@ class RunRow(NamedTuple):
 
 
 class Report:
+    most_overlaid = MOST_OVERLAID
+
     def __init__(self, request: Request, sweep: Sweep) -> None:
         self.request, self.sweep = request, sweep
         self.results = Results(sweep, request.user)

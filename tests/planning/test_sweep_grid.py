@@ -131,6 +131,10 @@ def test_a_name_becomes_a_flag_or_an_override_as_the_script_takes_it(name, known
     assert points(grid) == [{key: "1"}, {key: "2"}]
 
 
+def test_one_override_in_the_box_makes_the_other_names_overrides():
+    assert list(parse_grid("seed=1\nmodel.lr=2\n--epochs 3")) == ["seed=", "model.lr=", "--epochs"]
+
+
 @pytest.mark.parametrize(
     ("key", "given", "expected"),
     [
