@@ -77,7 +77,7 @@ class Request:
         self.fields = fields
         self.path = full_path(fields.get("path", ""))
         self.body = Body(source, fields.get("length", 0))
-        self.out = Folder("/", out)
+        self.reply = Folder("/", out)  # for its ways of answering, until one is packed
 
     def places(self) -> Json:
         found = places(self.fields["run_root"], self.fields["variables"])
@@ -109,14 +109,14 @@ class Request:
             start, end, _ = slice(self.fields["start"], self.fields["end"]).indices(found.st_size)
             length = max(end - start, 0)
             heading = {"size": found.st_size, "start": start, "version": version_of(found)}
-            self.out.answer(dict(heading, kind="done", length=length))
-            self.out.send(descriptor, start, length)
+            self.reply.answer(dict(heading, kind="done", length=length))
+            self.reply.send(descriptor, start, length)
 
     def archive(self) -> None:
         if os.path.realpath(self.path) == "/":
             raise Refused("Choose a folder inside it.")
-        self.out = Folder(self.path, self.out.out)
-        self.out.archive([], {"name": self.fields["name"]})
+        self.reply = Folder(self.path, self.reply.out)
+        self.reply.archive([], {"name": self.fields["name"]})
 
     def tree(self) -> None:
         """A line for everything under a folder, each named by its path from there."""
@@ -130,8 +130,8 @@ class Request:
                 lines.append(json.dumps(item).encode() + b"\n")
             if len(lines) > MAX_TREE:
                 raise Refused(f"It holds over {MAX_TREE:,} files. Take it in parts.")
-        self.out.answer({"kind": "done", "length": sum(map(len, lines))})
-        self.out.out.writelines(lines)
+        self.reply.answer({"kind": "done", "length": sum(map(len, lines))})
+        self.reply.out.writelines(lines)
 
     def make_folder(self) -> Json:
         os.makedirs(self.path)
@@ -272,12 +272,12 @@ def serve(fields: Json, source: BinaryIO, out: BinaryIO) -> bool:
     try:
         reply = getattr(request, fields["action"])()
         if reply is not None:
-            request.out.answer({"kind": "done", "path": as_text(request.path), **reply})
+            request.reply.answer({"kind": "done", "path": as_text(request.path), **reply})
     except (OSError, Refused, RecursionError) as error:
         # Once bytes are flowing, stopping short of their length is the only way left to say no.
-        if request.out.answered:
+        if request.reply.answered:
             raise
-        request.out.answer(refusal(error, request.path))
+        request.reply.answer(refusal(error, request.path))
     out.flush()
     return request.body.discard_if_short()
 

@@ -19,10 +19,12 @@ from jobs import transport
 from jobs.models import Account
 from jobs.remote import files
 from jobs.results import pipe
-from jobs.results.contents import PIECE
 from jobs.results.protocol import Size
 from jobs.transport import Connection, Stream, TransportError, Unreachable
+from jobs.transport.stream import CHUNK
 
+# All that SSH can have received for a channel. Taking less would move the rest in memory.
+WINDOW = 2 * 1024**2
 LONGEST_REPLY = 4 * 1024**2
 SECONDS = pipe.PATIENCE_SECONDS - 30
 
@@ -94,7 +96,7 @@ class Relay:
         # If the program gives up early, the pipe breaks, and its own reply says why.
         with suppress(Unreachable):
             stream.send(json.dumps(request).encode() + b"\n")
-            while left and (piece := self._end.recv(min(left, PIECE))):
+            while left and (piece := self._end.recv(min(left, CHUNK))):
                 stream.send(piece)
                 left -= len(piece)
             if left:
@@ -111,7 +113,7 @@ class Relay:
         self._is_replying = True
         self._end.sendall(line)
         while left:
-            if not (piece := stream.read(min(left, PIECE))):
+            if not (piece := stream.read(min(left, WINDOW))):
                 raise Unreachable("The reply was cut short.")
             self._end.sendall(piece)
             left -= len(piece)

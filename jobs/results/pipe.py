@@ -16,7 +16,7 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
@@ -85,9 +85,9 @@ class Pipe:
     def __init__(self, route: Route, end: socket.socket) -> None:
         self._route, self._socket = route, end
         self._opened = time.monotonic()
-        self._is_handed_on = False
         # A response may be dropped before its body is ever read.
         self.close = weakref.finalize(self, end.close)
+        self._afterwards: Literal["close", "keep", "read"] = "close"
 
     @classmethod
     @contextmanager
@@ -95,18 +95,13 @@ class Pipe:
         """It is closed at the end, unless `keep` or `body` has been called."""
         deadline = time.monotonic() + seconds
         try:
-            kept = _take_idle(route)
-            pipe = cls(route, kept._socket.dup() if kept else _call_worker(route, seconds))
-            if kept:
-                pipe._opened = kept._opened
-                kept.close()
+            pipe = _take_idle(route) or cls(route, _call_worker(route, seconds))
             database.release()
             try:
                 pipe._socket.settimeout(max(deadline - time.monotonic(), 0.01))
                 yield pipe
             finally:
-                if not pipe._is_handed_on:
-                    pipe.close()
+                pipe._leave()
         except OSError as error:
             raise Unavailable(LATE if isinstance(error, TimeoutError) else CUT_OFF) from None
 
@@ -129,21 +124,27 @@ class Pipe:
         return bytes(data)
 
     def body(self, length: int) -> AsyncIterator[bytes]:
-        self._is_handed_on = True
+        self._afterwards = "read"
         return self._receive(length)
 
     def keep(self) -> None:
         """The last reply has been read to its end, so another request may follow."""
         if time.monotonic() - self._opened < REUSE_SECONDS:
-            self._is_handed_on = True
-            keep_running(_expire_idle, "idle pipes")
-            with _idle_lock:
-                _idle[self] = time.monotonic()
+            self._afterwards = "keep"
 
     def serves(self, route: Route) -> bool:
         hung_up = select.poll()
         hung_up.register(self._socket, select.POLLIN)
         return self._route == route and not hung_up.poll(0)
+
+    def _leave(self) -> None:
+        afterwards, self._afterwards = self._afterwards, "close"
+        if afterwards == "close":
+            self.close()
+        elif afterwards == "keep":
+            keep_running(_expire_idle, "idle pipes")
+            with _idle_lock:
+                _idle[self] = time.monotonic()
 
     async def _send(self, pieces: AsyncIterator[bytes]) -> None:
         loop = asyncio.get_running_loop()
@@ -205,7 +206,7 @@ def close_idle(seconds: float = 0) -> None:
 
 def _expire_idle() -> None:
     while True:
-        time.sleep(IDLE_SECONDS / 2)
+        time.sleep(1)
         close_idle(IDLE_SECONDS)
 
 
@@ -275,6 +276,7 @@ def _folder() -> Path:
 
 
 def _remove_abandoned() -> None:
+    """A killed web process leaves the sockets on which it was still waiting for a worker."""
     for path in _folder().iterdir():
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > PATIENCE_SECONDS:

@@ -4,11 +4,13 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from typing import cast
 
 import paramiko
 
 from jobs.models import Account
 from jobs.transport import keys
+from jobs.transport.batching import BatchingSocket
 from jobs.transport.errors import SignInNeeded, UnknownHostKey, Unreachable
 from jobs.transport.ssh import FAULTS, SshLink
 
@@ -70,7 +72,11 @@ def _reach(hop: Hop, via: paramiko.Transport | None) -> paramiko.Transport:
     else:
         way = socket.create_connection((hop.host, hop.port), timeout=SECONDS)
         way.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        way = cast(socket.socket, BatchingSocket(way))
     transport = paramiko.Transport(way, disabled_algorithms=WEAK)
+    options = transport.get_security_options()
+    # It needs no separate MAC, and so takes much less CPU time at both ends.
+    options.ciphers = sorted(options.ciphers, key=lambda cipher: "gcm" not in cipher)
     transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = SECONDS
     return transport
 

@@ -1,17 +1,20 @@
 """Channels on one SSH connection."""
 
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import paramiko
 from paramiko.common import OPEN_FAILED_CONNECT_FAILED, cMSG_CHANNEL_CLOSE
 
+from jobs.transport.batching import BatchingSocket
 from jobs.transport.errors import NoChannel, Unreachable
 
 FAULTS = (OSError, EOFError, paramiko.SSHException)
 OPEN_SECONDS = 15
 CHECK_SECONDS = 8
+# What paramiko leaves free in each packet.
+PACKET_OVERHEAD = 64
 
 
 class SshLink:
@@ -75,7 +78,18 @@ class SshPipe:
         self._channel.exec_command("/bin/sh -s")
 
     def send(self, data: bytes) -> None:
-        self._channel.sendall(data)
+        rest, way = memoryview(data), self._transport.sock
+        while rest:
+            rest = rest[self._send_packet(rest) :]  # It may wait for room in the window.
+            with way.batch() if isinstance(way, BatchingSocket) else nullcontext():
+                while rest and self._channel.send_ready():
+                    rest = rest[self._send_packet(rest) :]
+
+    def _send_packet(self, data: memoryview) -> int:
+        most = self._channel.out_max_packet_size - PACKET_OVERHEAD
+        if not (count := self._channel.send(bytes(data[:most]))):
+            raise BrokenPipeError
+        return count
 
     def close_input(self) -> None:
         self._channel.shutdown_write()
@@ -107,6 +121,7 @@ class _SilentOnceClosed:
         self._transport = transport
         self._sending = threading.Lock()
         self._closed = False
+        self._postponed: threading.Thread | None = None
         self.is_unlinked = False
 
     def __getattr__(self, name: str) -> Any:
@@ -117,6 +132,23 @@ class _SilentOnceClosed:
         self._transport._unlink_channel(number)
 
     def _send_user_message(self, message: paramiko.Message) -> None:
+        # Keys are renewed every 512 MB. If a command ends just then, paramiko's one reading thread
+        # would wait to answer until they have been, which only it can bring about.
+        is_renewing = self._postponed or not self._transport.clear_to_send.is_set()
+        if is_renewing and threading.current_thread() is self._transport:
+            arguments = (self._postponed, message)
+            self._postponed = threading.Thread(target=self._send_after, args=arguments, daemon=True)
+            self._postponed.start()
+        else:
+            self._send(message)
+
+    def _send_after(self, earlier: threading.Thread | None, message: paramiko.Message) -> None:
+        if earlier:
+            earlier.join()
+        with suppress(*FAULTS):
+            self._send(message)
+
+    def _send(self, message: paramiko.Message) -> None:
         with self._sending:
             if not self._closed:
                 self._closed = message.asbytes().startswith(cMSG_CHANNEL_CLOSE)

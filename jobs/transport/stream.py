@@ -70,9 +70,7 @@ class Stream:
 
     def read(self, most: int = CHUNK) -> bytes:
         """Some bytes, or none at the end. Only `finish` tells an end from a cut."""
-        if not self._buffer:
-            self._fill()
-        return self._take(most)
+        return self._take(most) if self._buffer else self._receive(most)
 
     def read_exactly(self, size: int) -> bytes:
         while len(self._buffer) < size:
@@ -105,10 +103,12 @@ class Stream:
             self._pipe.close()
 
     def _fill(self) -> bool:
-        with self._waiting():
-            data = self._pipe.receive(CHUNK)
-        self._buffer += data
+        self._buffer += (data := self._receive(CHUNK))
         return bool(data)
+
+    def _receive(self, most: int) -> bytes:
+        with self._waiting():
+            return self._pipe.receive(most)
 
     def _take(self, size: int) -> bytes:
         data = bytes(self._buffer[:size])

@@ -8,10 +8,13 @@ import tarfile
 import pytest
 
 from jobs.errors import Forbidden, Invalid, NotFound
+from jobs.files import uploads
 from jobs.files.disk import Disk
 from jobs.files.errors import Changed, Exists
 from jobs.models import Job
-from jobs.results import pipe
+from jobs.results import fetching, pipe
+from jobs.results.contents import text_contents
+from tests.harness.machine import OLD_PYTHON, require
 
 FILES = "/api/v1/clusters/falcon/files"
 
@@ -190,3 +193,16 @@ def test_stat_and_space_say_what_is_there(cast, disk, home):
     space = cast.api(cast.bob).get(f"{FILES}/space", {"path": "data/no"}).json()
     assert 0 < space["free"] <= space["total"]
     assert "quota" in space["note"]
+
+
+def test_the_program_runs_on_python_3_6_with_no_locale(disk, home, monkeypatch):
+    require(OLD_PYTHON)
+    connection = fetching._connect(0)
+    monkeypatch.setattr(connection, "python", OLD_PYTHON)
+    monkeypatch.setattr(connection, "_prelude", "export LC_ALL=C\n")
+    uploads.begin(disk, uploads.Upload.of("données/\uf6e9", 4, None), text_contents("four"))
+    assert (home / "données" / os.fsdecode(b"\xe9")).read_text() == "four"
+    assert names(disk.listing("données")) == ["\uf6e9"]
+    assert b"four" in disk.archive(disk.rename("données", "模型")).read()
+    disk.delete("模型")
+    assert not list(home.iterdir())

@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from jobs.results.spool import MOST_PIECES
+from jobs.transport.connection import PLACES_FOR_COPYING
 from tests.harness.api import WAITS
 from tests.harness.browser import assert_accessible
-from tests.harness.machine import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -41,9 +40,9 @@ def message(response):
     return response.status_code, response.json()["errors"][0]["message"]
 
 
-def test_a_job_s_files_are_listed_and_downloaded_through_a_bounded_spool(portal):
+def test_a_job_s_files_are_listed_and_downloaded_through_a_pipe(portal):
     job = run(portal, megabytes=48, env={"KEY": "hunter2"})
-    files, spool = f"/jobs/{job.id}/files", portal.data / "spool"
+    files = f"/jobs/{job.id}/files"
     model = Path(job.run_folder, "output/checkpoints/modèle #1?.bin").read_bytes()
     assert {"code", "output"} < {item["name"] for item in portal.get(files).json()["items"]}
     listing = portal.bob.get(f"{files}/output").json()
@@ -52,14 +51,13 @@ def test_a_job_s_files_are_listed_and_downloaded_through_a_bounded_spool(portal)
     assert portal.get(f"{files}/{MODEL}", headers={"Range": "bytes=5-9"}).content == model[5:10]
 
     with portal.get(f"{files}/{MODEL}", stream=True) as paused:
-        wait_for(lambda: len(list(spool.glob("*/[0-9]*"))) >= MOST_PIECES)
         assert portal.get(f"{files}/output/report.html").ok
-        assert len(list(spool.glob("*/[0-9]*"))) <= MOST_PIECES
         assert int(paused.headers["Content-Length"]) == len(model)
         assert hashlib.sha256(paused.content).digest() == hashlib.sha256(model).digest()
-    with portal.get(f"{files}/{MODEL}", stream=True) as abandoned:
-        next(abandoned.iter_content(10))
-    wait_for(lambda: not list(spool.iterdir()))
+    for _ in range(PLACES_FOR_COPYING[0] + 1):  # Each gives its place back.
+        with portal.get(f"{files}/{MODEL}", stream=True) as abandoned:
+            assert next(abandoned.iter_content(10)) == model[:10]
+    assert not list((portal.data / "pipes").iterdir())
 
     page = portal.get(f"{files}/output/report.html")
     assert page.headers["Content-Type"] == "application/octet-stream"

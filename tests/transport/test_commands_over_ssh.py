@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import paramiko
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -43,6 +44,24 @@ def account_for(cast, workstation):
 def login(request):
     require(root=True)
     return request.param
+
+
+def test_a_command_that_ends_while_keys_are_renewed_leaves_the_connection_alive(account_for):
+    connection = transport.connect(account_for())
+    (ssh,) = connection.link._transports
+    with connection.stream("read _; echo done") as stream:
+        ssh.clear_to_send.clear()  # as from paramiko's KEXINIT until the new keys
+        ssh._send_message(_line_for(stream))
+        wait_for(lambda: stream.has_ended)
+        ssh.renegotiate_keys()
+        assert stream.finish().stdout == "done\n"
+    assert connection.run("echo alive").stdout == "alive\n"
+
+
+def _line_for(stream):
+    message = paramiko.Message()
+    message.add_byte(paramiko.common.cMSG_CHANNEL_DATA)
+    return message.add_int(stream._pipe._channel.remote_chanid).add_string("\n")
 
 
 def test_any_text_reaches_a_command_as_typed(account_for, login):
