@@ -1,5 +1,7 @@
 """This computer as the cast's cluster, for tests of files that need no sshd and no worker."""
 
+import os
+
 import pytest
 
 from jobs.files import serving
@@ -30,3 +32,17 @@ def home(tmp_path, monkeypatch):
     with workers.holding_a_slot():
         yield folder
     pipe.close_idle()
+
+
+def confine(monkeypatch, folder):
+    """For tests that make paths up. Whatever is named, only what is in `folder` can be touched."""
+
+    def inside(path):
+        return f"{folder}{os.path.normpath('/' + path.removeprefix(str(folder)).lstrip('/~'))}"
+
+    def complete(connection, request):
+        return request | {key: inside(request[key]) for key in ("path", "to") if key in request}
+
+    folder.mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setattr(serving, "_with_variables", complete)

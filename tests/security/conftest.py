@@ -3,7 +3,7 @@ import pytest
 from jobs.runtime import workers
 from jobs.transport import Connection
 from jobs.transport.local import LocalLink
-from tests.harness.disk import play_the_worker
+from tests.harness.disk import confine, play_the_worker
 from tests.security.world import World
 
 
@@ -11,5 +11,6 @@ from tests.security.world import World
 def world(cast, life, tmp_path, monkeypatch):
     connection = Connection(LocalLink())
     play_the_worker(monkeypatch, connection)
+    confine(monkeypatch, tmp_path / "own")
     with workers.holding_a_slot():
         yield World(cast, life, connection, tmp_path)
