@@ -53,8 +53,8 @@ class Disk:
         self, path: str, offset: int = 0, limit: int = MAX_ITEMS, search: str = ""
     ) -> Listing:
         """Folders first, then by name. With `search`, only the names that hold it."""
-        page = {"offset": max(offset, 0), "limit": min(limit, MAX_ITEMS), "search": search}
-        reply = self.ask("listing", path, **page)
+        offset, limit = max(offset, 0), min(limit, MAX_ITEMS)
+        reply = self.ask("listing", path, offset=offset, limit=limit, search=search)
         return Listing(path=reply.path, items=reply.items, count=reply.count)
 
     def stat(self, paths: Sequence[str], seconds: float = pipe.PATIENCE_SECONDS) -> list[Status]:

@@ -1,17 +1,15 @@
 """Resumable uploads, as a tus client makes them."""
 
 import base64
-import errno
 import fcntl
-import io
 import os
 import socket
 from urllib.parse import urlsplit
 
 import pytest
 
-from jobs.remote import disk as remote
 from jobs.remote import disk_paths
+from jobs.results import fetching
 from tests.harness.machine import wait_for
 
 UPLOADS = "/api/v1/clusters/falcon/uploads"
@@ -128,20 +126,16 @@ def test_bad_requests_are_refused_with_their_cause(tus, home):
     assert sorted(path.name for path in home.iterdir()) == ["file", "folder"]
 
 
-def test_a_quota_that_runs_out_midway_is_named_and_the_bytes_are_kept(tmp_path, monkeypatch):
-    def over_quota(*_):
-        raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
-
-    def send(body, offset):
-        request = {"action": "upload", "path": f"{tmp_path}/a", "key": "0" * 16, "size": 4}
-        request |= {"offset": offset, "length": len(body), "overwrite": False, "executable": False}
-        remote.serve(request, io.BytesIO(body), out := io.BytesIO())
-        return out.getvalue()
-
-    send(b"12", None)
-    monkeypatch.setattr(os, "pwrite", over_quota)
-    assert b'"kind": "full", "message": "Disk quota exceeded."' in send(b"34", 2)
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"12"]
+def test_room_that_runs_out_midway_is_named_and_the_upload_can_go_on(tus, home, monkeypatch):
+    content = os.urandom(8 * 1024**2)
+    url = tus.post(len(content))["Location"]
+    with monkeypatch.context() as limited:
+        limited.setattr(fetching._connect(0), "_prelude", "ulimit -f 1024\n")
+        status, message = said(tus.patch(url, 0, content))
+    assert (status, f"There is no room for {home}/set.tar" in message) == (507, True)
+    assert 0 < (offset := tus.offset(url)) < len(content)
+    assert tus.patch(url, offset, content[offset:]).status_code == 204
+    assert (home / "set.tar").read_bytes() == content
 
 
 def test_without_hard_links_a_rename_still_replaces_nothing(tmp_path, monkeypatch):

@@ -26,8 +26,10 @@ from tests.schedulers.captures import SLURM, captured
 )
 def test_a_preview_gets_no_more_than_it_asked_for(world, monkeypatch, tmp_path, reply):
     liar = f"import sys; sys.stdin.buffer.readline(); print({json.dumps(reply)!r})".encode()
-    honest = connection._source
-    monkeypatch.setattr(connection, "_source", lambda each: liar if each is files else honest(each))
+    honest = connection.source_of
+    monkeypatch.setattr(
+        connection, "source_of", lambda each: liar if each is files else honest(each)
+    )
     page = world.ask("carol", "GET", "/jobs/<job_id>/files/contents/").body
     assert "made no sense" in page
     assert len(page) < 10_000

@@ -36,7 +36,7 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
         example = "muster cp set.tar falcon:data/"
         raise Failure(f"Copy between this computer and one cluster, as in `{example}`.")
     cluster, here = Cluster(portal, from_cluster or to_cluster), ThisComputer()
-    plan = Plan(*((here, cluster) if to_cluster else (cluster, here)), options.overwrite)
+    plan = Plan(here if to_cluster else cluster, cluster if to_cluster else here, options.overwrite)
     for _, source in sources:
         plan.add(source, to, is_alone=len(sources) == 1)
     errors = Copier(plan, cluster).copy_all()
