@@ -4,11 +4,12 @@ import json
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from types import ModuleType
 
 from pydantic import BaseModel
 
 from jobs import access
-from jobs.clusters.activation import NoResult, run_inside
+from jobs.clusters.activation import NoResult, Result, run_inside
 from jobs.clusters.build_orders import Order, Source
 from jobs.clusters.conda_files import CondaFile
 from jobs.clusters.operation_steps import write
@@ -76,24 +77,37 @@ class Build:
 
     def _conda(self, conda: CondaFile) -> CondaBuilt:
         # The set-up need only give conda. The login node's own Python drives it.
-        python = self._connection.python or self._order.base.python
-        return run_inside(
-            *(
-                self._chore,
-                self._connection,
-                self._order.base.model_copy(update={"python": python}),
-            ),
-            *(conda_builder, CondaBuilt, self.folder, self._audience),
-            seconds=BUILD_SECONDS,
-            beside={"arguments.json": json.dumps(conda.arguments)},
-        )
+        base = self._order.base
+        runtime = base.model_copy(update={"python": self._connection.python or base.python})
+        beside = {"arguments.json": json.dumps(conda.arguments)}
+        return self._run(runtime, conda_builder, CondaBuilt, beside)
 
     def _pip(self, runtime: Runtime, start: str) -> Built:
+        beside = {"requirements.txt": "\n".join(self._order.packages)}
+        return self._run(runtime, virtualenv_builder, Built, beside, start)
+
+    def _run(
+        self,
+        runtime: Runtime,
+        builder: ModuleType,
+        result: type[Result],
+        beside: dict[str, str],
+        *more: str,
+    ) -> Result:
+        chore, connection, words = (
+            self._chore,
+            self._connection,
+            (self.folder, self._audience, *more),
+        )
         return run_inside(
-            *(self._chore, self._connection, runtime),
-            *(virtualenv_builder, Built, self.folder, self._audience, start),
+            chore,
+            connection,
+            runtime,
+            builder,
+            result,
+            *words,
             seconds=BUILD_SECONDS,
-            beside={"requirements.txt": "\n".join(self._order.packages)},
+            beside=beside,
         )
 
     def _runtime(self, *lines: str) -> Runtime:
@@ -104,7 +118,9 @@ class Build:
 
     def _activation(self, conda: CondaFile, built: CondaBuilt) -> Iterator[str]:
         """What `conda activate` would do, so that the nodes need no conda and start sooner."""
-        for name, value in {"CONDA_PREFIX": self.folder, **conda.variables}.items():
+        # Unlike a virtualenv, it would put the packages in ~/.local before its own.
+        variables = {"CONDA_PREFIX": self.folder, "PYTHONNOUSERSITE": "1", **conda.variables}
+        for name, value in variables.items():
             yield (f"setenv {name} " if self._is_csh else f"export {name}=") + shlex.quote(value)
         scripts = '"$CONDA_PREFIX"/etc/conda/activate.d/*'
         if self._is_csh and ".csh" in built.activation:

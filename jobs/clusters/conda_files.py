@@ -49,7 +49,7 @@ class _Loader(yaml.BaseLoader):
     """Everything is text, so that 3.10 stays 3.10. Aliases could make a small file huge."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise ValueError("YAML aliases such as *name are not supported. Write the list out.")
         return super().compose_node(parent, index)
 
@@ -118,7 +118,7 @@ def _load(text: str) -> object:
 
 
 def _texts(value: object, key: str) -> list[str]:
-    items = value if isinstance(value, list) else [value or ""]
+    items: list[Any] = value if isinstance(value, list) else [value or ""]
     if not all(isinstance(each, str) for each in items):
         raise ValueError(f"Each item under `{key}:` must be one line of text.")
     return [" ".join(each.split()) for each in items if each.strip()]

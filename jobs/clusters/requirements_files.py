@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from urllib.parse import unquote
 
+from jobs.frameworks import DEFAULT
 from jobs.uploads.private_files import listed
 
 MAX_INCLUDED = 20
@@ -23,7 +24,7 @@ ELSEWHERE = re.compile(
 NOT_FOR_PIP_ON_LINUX = re.compile(
     r"python|pkg-resources|mkl-(fft|random|service)|(ana)?conda(-.*)?|libmambapy|menuinst"
     r"|navigator-updater|pywin32|pypiwin32|pywinpty|wincertstore|windows-curses|pyobjc(-.*)?"
-    r"|tensorflow-(intel|metal|deps)"
+    rf"|{DEFAULT.package}-(intel|metal|deps)"
 )
 STANDARD_LIBRARY = sys.stdlib_module_names - {"dataclasses", "contextvars"}
 
@@ -55,7 +56,7 @@ class Requirements:
         notes = list(dict.fromkeys(self._notes))[:10]
         if self._unpinned:
             names = listed(self._unpinned)
-            notes.append(f"Paths on another computer are replaced by names, for {names}.")
+            notes.append(f"Asked for by name, in place of a path on another computer: {names}.")
         if self._dropped:
             notes.append(f"Left out, as not for pip on Linux: {listed(self._dropped)}.")
         has_index = any(line.startswith("-") and "://" in line for line in self.lines)

@@ -32,6 +32,8 @@ def leave_job_form(request: Request) -> HttpResponse:
 def new(request: Request, name: str) -> HttpResponse:
     user, path = request.user, request.GET.get("file", "")
     cluster = access.cluster_to_see(user, name)
+    if not path:
+        return redirect("environment_build", name)
     script, number = (read_id(request.GET.get(key)) for key in ("script", "version"))
     version = access.version_to_see(user, script, number or None)
     try:
