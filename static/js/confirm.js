@@ -2,7 +2,7 @@
 const dialog = document.getElementById("confirm");
 let confirmed = null;
 
-function ask(question, button) {
+export function ask(question, button) {
   dialog.querySelector("p").textContent = question;
   dialog.querySelector("[value=yes]").textContent = button?.textContent.trim() || "Confirm";
   dialog.returnValue = "";

@@ -53,7 +53,9 @@ def page_of_entries(request: Request, disk: Disk, folder: str) -> dict[str, Any]
     page = Paginator(range(listing.count), ENTRIES_A_PAGE).get_page(number)
     if page.number != number:
         listing = disk.listing(folder, (page.number - 1) * ENTRIES_A_PAGE, ENTRIES_A_PAGE, search)
-    entries = [(entry, posixpath.join(folder, entry.name)) for entry in listing.items]
+    # A home folder would otherwise begin with a screenful of .cache and .config.
+    items = sorted(listing.items, key=lambda entry: entry.label.startswith("."))
+    entries = [(entry, posixpath.join(folder, entry.name)) for entry in items]
     return {"folder": folder, "entries": entries, "page": page, "search": search}
 
 

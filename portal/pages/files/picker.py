@@ -31,7 +31,9 @@ class PathField(forms.CharField):
 @never_cache
 @require_GET
 def choices(request: Request) -> HttpResponse:
-    context: dict[str, Any] = {"kind": request.GET.get("kind", "")}
+    kind = request.GET.get("kind", "")
+    usable = ["folder"] if kind == "folder" else ["folder", "file"]
+    context: dict[str, Any] = {"kind": kind, "usable": usable}
     if not (cluster := _cluster(request)):
         return render(request, "files/choices.html", {"problem": "Choose a cluster first."})
     context |= {"cluster": cluster, "datasets": datasets_of(request.user, cluster)}

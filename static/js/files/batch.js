@@ -1,6 +1,6 @@
 // The files of one choice or drop, on their way to one folder. It draws nothing.
-import { forget, hold, remember, signatureOf } from "./unfinished.js";
-import { csrfHeaders, discard, Exists, send } from "./upload.js";
+import { forget, hold, remember } from "./unfinished.js";
+import { csrfHeaders, discard, Exists, isCopyOf, send } from "./upload.js";
 
 // With this many refused in a row, the cause is the folder or the disk, and the rest would be too.
 const MAX_FAILURES_IN_A_ROW = 5;
@@ -16,6 +16,7 @@ export class Batch {
   failures = [];
   doneFiles = 0;
   skippedFiles = 0;
+  isComparing = false;
   isPaused = false;
   isCancelled = false;
   // Why nothing is moving, while a file is being tried again.
@@ -25,22 +26,23 @@ export class Batch {
   #settledBytes = 0;
   #next = 0;
   #again = [];
+  // Begun before the page was loaded, and perhaps still waiting for their turn.
+  #resumable = new Set();
   #failuresInARow = 0;
   #answerForAll = null;
   #stopper = new AbortController();
   #release = null;
 
-  // `place` is {cluster, folder, endpoint, filesApi}. `earlier` has the records of unfinished batches.
-  constructor(place, entries, earlier, changed) {
-    const files = entries.filter(({ file }) => file).sort((a, b) => (a.path < b.path ? -1 : 1));
-    Object.assign(this, { place, changed, ...describe(entries), signature: signatureOf(files) });
-    this.uploads = files.map(({ path, file }, index) => {
-      return { ...place, name: path, path: join(place.folder, path), file, index, sent: 0 };
+  // `place` is {cluster, folder, endpoint, filesApi}.
+  constructor(place, entries, changed) {
+    const files = entries.filter(({ file }) => file);
+    Object.assign(this, { place, changed, ...describe(entries) });
+    this.uploads = files.map(({ path, file }) => {
+      return { ...place, name: path, path: join(place.folder, path), file, sent: 0 };
     });
     this.uploads.push(...emptyFolders(entries).map((name) => ({ name, path: join(place.folder, name), sent: 0 })));
     this.totalFiles = files.length;
     this.totalBytes = files.reduce((sum, { file }) => sum + file.size, 0);
-    this.replaces = this.#takeOver(earlier.filter(({ place: { cluster } }) => cluster === place.cluster));
   }
 
   get sentBytes() {
@@ -52,26 +54,24 @@ export class Batch {
   }
 
   get canStartOne() {
-    return this.hasWaiting && !this.isPaused && !this.isCancelled && !this.clashes.length;
+    return this.hasWaiting && !this.isComparing && !this.isPaused && !this.isCancelled && !this.clashes.length;
   }
 
   get hasEnded() {
-    return this.isCancelled || !(this.hasWaiting || this.active.size || this.clashes.length);
+    return this.isCancelled || !(this.hasWaiting || this.isComparing || this.active.size || this.clashes.length);
   }
 
   async startOne() {
     const upload = this.#again.shift() ?? this.uploads[this.#next++];
     const { signal } = this.#stopper;
     this.active.add(upload);
-    try {
-      await (upload.file ? send(upload, this.#watcherOf(upload), signal) : this.#makeFolder(upload, signal));
-      this.#settle(upload);
-    } catch (error) {
-      if (signal.aborted) this.#again.push(upload);
-      else if (error instanceof Exists) this.#clash(upload);
-      else this.#fail(upload, error.message);
-    }
+    const sending = upload.file ? send(upload, this.#watcherOf(upload), signal) : this.#makeFolder(upload, signal);
+    const error = await sending.then(() => null, (thrown) => thrown);
     this.active.delete(upload);
+    if (!error) this.#settle(upload);
+    else if (signal.aborted) this.#again.push(Object.assign(upload, { mayHaveArrived: true }));
+    else if (error instanceof Exists) this.#clash(upload);
+    else this.#fail(upload, error.message);
     this.delay = "";
     this.changed();
   }
@@ -98,7 +98,7 @@ export class Batch {
 
   // Files that are whole stay on the cluster. Resolves to whether the half-sent ones are gone.
   async cancel() {
-    const begun = this.#unsettled().filter(({ url }) => url);
+    const begun = this.#begun();
     this.isCancelled = true;
     this.pause();
     return (await Promise.all(begun.map(({ url }) => discard(url)))).every(Boolean);
@@ -110,36 +110,49 @@ export class Batch {
       return this.#release?.();
     }
     this.#release ??= hold(this.id);
-    const open = this.#unsettled().filter(({ file }) => file);
-    const begun = open.filter(({ url }) => url);
-    const { id, place, label, isFolder, signature, sentBytes, totalBytes } = this;
-    remember({
-      ...{ id, place, label, isFolder, signature, sentBytes, totalBytes },
-      next: Math.min(this.#next, this.totalFiles),
-      open: open.map(({ index }) => index),
-      begun: Object.fromEntries(begun.map((each) => [fingerprintOf(each), [each.url, each.sent]])),
-    });
+    const urls = Object.fromEntries(this.#begun().map((upload) => [fingerprintOf(upload), upload.url]));
+    const { id, place, label, isFolder, sentBytes, totalBytes } = this;
+    remember({ id, place, label, isFolder, sentBytes, totalBytes, urls });
+  }
+
+  isSameAs({ place, label }) {
+    return place.cluster === this.place.cluster && place.folder === this.place.folder && label === this.label;
+  }
+
+  // Takes up the record of an unfinished batch. The cluster, not the record, says what has arrived.
+  async goOnFrom({ urls }) {
+    for (const upload of this.uploads.filter(({ file }) => file)) {
+      Object.assign(upload, { url: urls[fingerprintOf(upload)], mayHaveArrived: true });
+    }
+    this.#resumable = new Set(this.uploads.filter(({ url }) => url));
+    this.isComparing = true;
+    const found = await this.#treesOnCluster();
+    const arrived = new Set(this.uploads.filter(({ name, file }) => file && isCopyOf(file, found.get(name))));
+    for (const upload of arrived) this.#settle(upload);
+    this.uploads = this.uploads.filter((upload) => !arrived.has(upload));
+    this.isComparing = false;
+    this.changed();
+  }
+
+  // One request for each chosen folder spares two for each of its files.
+  async #treesOnCluster() {
+    const found = new Map();
+    const inFolders = this.uploads.filter(({ name }) => name.includes("/"));
+    for (const top of new Set(inFolders.map(({ name }) => name.split("/")[0]))) {
+      const query = new URLSearchParams({ path: join(this.place.folder, top) });
+      for (const entry of await jsonLines(`${this.place.filesApi}/tree?${query}`).catch(() => [])) {
+        found.set(`${top}/${entry.name}`, { size: entry.size, modified: entry.modified * 1000 });
+      }
+    }
+    return found;
+  }
+
+  #begun() {
+    return [...new Set([...this.#unsettled(), ...this.#resumable])].filter(({ url }) => url);
   }
 
   #unsettled() {
-    return [...new Set([...this.active, ...this.#again, ...this.clashes, ...this.failures])].filter((u) => !u.isSettled);
-  }
-
-  // Goes on from earlier batches, and returns those that it makes needless.
-  #takeOver(records) {
-    const begun = Object.assign({}, ...records.map((record) => record.begun));
-    for (const upload of this.uploads.filter((each) => each.file && fingerprintOf(each) in begun)) {
-      [upload.url, upload.sent] = begun[fingerprintOf(upload)];
-    }
-    const here = records.filter(({ place }) => place.folder === this.place.folder);
-    const same = here.find(({ signature }) => signature === this.signature);
-    const open = new Set(same?.open);
-    for (const upload of this.uploads) upload.mayHaveArrived = here.length > 0;
-    for (const upload of this.uploads.slice(0, (this.#next = same?.next ?? 0))) {
-      if (open.has(upload.index)) this.#again.push(upload);
-      else this.#settle(upload);
-    }
-    return here.filter((record) => record === same);
+    return [...this.active, ...this.#again, ...this.clashes, ...this.failures];
   }
 
   #watcherOf(upload) {
@@ -167,8 +180,8 @@ export class Batch {
   }
 
   #settle(upload, isSkipped = false) {
-    upload.isSettled = true;
     this.#failuresInARow = 0;
+    this.#resumable.delete(upload);
     if (!upload.file) return;
     this.#settledBytes += upload.file.size;
     this[isSkipped ? "skippedFiles" : "doneFiles"]++;
@@ -193,9 +206,14 @@ export class Batch {
   }
 }
 
+async function jsonLines(url) {
+  const response = await fetch(url);
+  return response.ok ? (await response.text()).split("\n").filter(Boolean).map((line) => JSON.parse(line)) : [];
+}
+
 function describe(entries) {
   const tops = new Set(entries.map(({ path }) => path.split("/")[0]));
-  const [first] = tops;
+  const [first] = [...tops].sort();
   const isFolder = entries.some(({ path, file }) => !file || path.includes("/"));
   return { label: tops.size > 1 ? `${first} and ${(tops.size - 1).toLocaleString()} more` : first, isFolder };
 }

@@ -6,6 +6,7 @@ import { showTimes } from "../times.js";
 const browser = document.getElementById("browser");
 const dialog = document.getElementById("files-dialog");
 let loading = null;
+let putOff = null;
 
 // Where an upload would go: {cluster, folder, endpoint, filesApi}, or nothing.
 export function shownPlace() {
@@ -22,12 +23,14 @@ export function announce(text, tone = "ok") {
 
 // Waits while the person is in the middle of something that a redraw would lose.
 export function refresh() {
+  clearTimeout(putOff);
   const box = browser.querySelector("#path-box");
   if (loading) return (loading.isStale = true);
-  if (box?.value !== box?.defaultValue || browser.querySelector(".menu[open]") || document.querySelector("dialog[open]")) {
-    return setTimeout(refresh, 1000);
+  if (box?.value !== box?.defaultValue || document.querySelector(".menu[open], dialog[open]")) {
+    putOff = setTimeout(refresh, 1000);
+  } else {
+    load();
   }
-  load();
 }
 
 async function load({ takeFocus = false } = {}) {
@@ -38,6 +41,7 @@ async function load({ takeFocus = false } = {}) {
   if (request.signal.aborted) return;
   [loading, browser.ariaBusy] = [null, false];
   if (html === null) return;
+  if (document.getElementById("files-note").textContent === NO_ANSWER) announce("");
   const focused = browser.contains(document.activeElement) && document.activeElement;
   browser.innerHTML = html;
   htmx.process(browser);

@@ -22,9 +22,8 @@ async function ask(url, input, query, signal) {
 }
 
 function equip(input) {
-  if (input.parentElement.matches(".path-box") || !(input.closest("[data-cluster]") || input.form?.elements.cluster)) {
-    return;
-  }
+  const hasCluster = input.closest("[data-cluster]") || input.form?.elements.cluster;
+  if (!hasCluster || input.parentElement.matches(".path-box")) return;
   const box = template.content.querySelector(".path-box").cloneNode(true);
   const [button, note] = box.children;
   const hadFocus = document.activeElement === input;
@@ -93,7 +92,7 @@ function choose(path, dataset) {
 }
 
 dialog.addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
+  const button = target.closest("button:not([aria-disabled])");
   const { open, page = 1, choose: path, dataset, close } = button?.dataset ?? {};
   if (open !== undefined) show({ path: open, page });
   if (path) choose(path, dataset);

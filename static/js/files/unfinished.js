@@ -31,15 +31,3 @@ export function hold(id) {
 
 // Resolves once no tab is sending it. Browsers give no locks to a portal on plain HTTP.
 export const abandoned = async (id) => navigator.locks?.request(PREFIX + id, () => {});
-
-// Stands for a choice of files: the same names, sizes and dates give the same text.
-export function signatureOf(entries) {
-  let low = 0x811c9dc5, high = 0;
-  for (const { path, file } of entries) {
-    for (const letter of `${path}\0${file.size}\0${file.lastModified}\0`) {
-      low = Math.imul(low ^ letter.codePointAt(0), 0x01000193);
-      high = (Math.imul(high, 31) + low) | 0;
-    }
-  }
-  return `${entries.length}:${low}:${high}`;
-}

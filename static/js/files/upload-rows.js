@@ -25,7 +25,11 @@ class Row {
     this.write("label", label);
     this.write("place", `${place.cluster}:${place.folder}`);
     this.part("place").href = `?${new URLSearchParams({ cluster: place.cluster, path: place.folder })}`;
-    this.element.addEventListener("click", ({ target }) => actions[target.closest("button")?.dataset.action]?.());
+    this.element.addEventListener("click", ({ target, detail: clicks }) => {
+      const button = target.closest("button");
+      // The second click of a double click would answer for the next file.
+      if (clicks < 2) actions[button?.dataset.action]?.(button);
+    });
     card.querySelector("ul").append(this.element);
     card.hidden = false;
   }
@@ -85,6 +89,7 @@ export class BatchRow extends Row {
     if (hasEnded && !doneFiles && skippedFiles) return ["Skipped.", "neutral"];
     if (hasEnded) return [skippedFiles ? `Uploaded, with ${files(skippedFiles)} skipped.` : "Uploaded.", "ok"];
     if (isPaused) return ["Paused.", "neutral"];
+    if (this.batch.isComparing) return ["Looking at what has arrived…", "busy"];
     if (clashes.length) return ["Waiting for your answer.", "warn"];
     if (delay) return [`${delay} The upload will go on by itself.`, "warn"];
     return [active.size ? "Uploading…" : "Waiting for its turn.", "busy"];

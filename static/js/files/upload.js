@@ -115,11 +115,14 @@ function optionsOf({ endpoint, path, file, url, overwrite }) {
   };
 }
 
-// Only the answer may have been lost. The cluster's copy gets the file's own size and time.
+// An uploaded file keeps its own time, as nearly as the cluster's file system can.
+export const isCopyOf = (file, found) =>
+  found?.size === file.size && Math.abs(new Date(found.modified) - file.lastModified) < 2000;
+
+// Only the answer may have been lost.
 async function hasArrived({ filesApi, path, file }, signal) {
   const response = await fetch(`${filesApi}/stat?${new URLSearchParams({ path })}`, { signal }).catch(() => null);
-  const found = response?.ok && (await response.json());
-  return found?.size === file.size && Math.abs(new Date(found.modified) - file.lastModified) < 2000;
+  return Boolean(response?.ok) && isCopyOf(file, await response.json());
 }
 
 function describe(status) {

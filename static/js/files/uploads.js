@@ -1,5 +1,6 @@
 // The Files page's uploads: takes what is chosen or dropped, and shares the connections among the batches.
 import { droppedEntries, pickedEntries } from "../chosen-files.js";
+import { ask } from "../confirm.js";
 import { Batch } from "./batch.js";
 import { announce, refresh, shownPlace } from "./browsing.js";
 import { abandoned, forget, recall, recallAll } from "./unfinished.js";
@@ -10,6 +11,7 @@ import { BatchRow, UnfinishedRow } from "./upload-rows.js";
 const MAX_AT_ONCE = 3;
 const DRAW_MS = 250;
 const NOT_REMOVED = "The half-sent part could not be removed from the cluster just now.";
+const WHAT_STAYS = "Files that have arrived whole stay on the cluster, and half-sent ones are removed.";
 const rows = new Map();
 const unfinishedRows = new Map();
 let drawing = null;
@@ -46,14 +48,16 @@ function changed() {
 
 function add(place, entries) {
   if (!entries.length) return announce("There are no files in that.", "bad");
-  const earlier = [...unfinishedRows.keys()].map(recall).filter(Boolean);
-  const batch = new Batch(place, entries, earlier, changed);
-  const isSame = (other) => ["cluster", "folder"].every((key) => other.place[key] === place[key]);
-  if (batches().some((other) => !other.hasEnded && isSame(other) && other.signature === batch.signature)) {
+  const batch = new Batch(place, entries, changed);
+  if (batches().some((other) => !other.hasEnded && batch.isSameAs(other) && batch.totalBytes === other.totalBytes)) {
     return announce(`${batch.label} is already being uploaded there.`, "warn");
   }
-  for (const { id } of batch.replaces) dismiss(id);
+  const earlier = [...unfinishedRows.keys()].map(recall).find((record) => record && batch.isSameAs(record));
   rows.set(batch, new BatchRow(batch, actionsOf(batch)));
+  if (earlier) {
+    batch.goOnFrom(earlier);
+    dismiss(earlier.id);
+  }
   startMore();
   draw();
 }
@@ -66,7 +70,9 @@ function actionsOf(batch) {
     retry: () => batch.resume(),
     replace: () => batch.answer(true, row().part("all").checked),
     skip: () => batch.answer(false, row().part("all").checked),
-    async cancel() {
+    async cancel(button) {
+      if (!(await ask(`This stops the upload of ${batch.label}. ${WHAT_STAYS}`, button))) return;
+      if (batch.hasEnded && !batch.failures.length) return;
       row().showsEnd = false;
       if (!(await batch.cancel())) announce(NOT_REMOVED, "warn");
     },
@@ -89,8 +95,9 @@ async function showUnfinished({ id }) {
   if (!record) return;
   const actions = {
     choose: () => choose(record.isFolder ? "folder" : "files", record.place),
-    async discard() {
-      const removals = await Promise.all(Object.values(record.begun).map(([url]) => discard(url)));
+    async discard(button) {
+      if (!(await ask(`This gives up the upload of ${record.label}. ${WHAT_STAYS}`, button))) return;
+      const removals = await Promise.all(Object.values(record.urls).map(discard));
       if (!removals.every(Boolean)) announce(NOT_REMOVED, "warn");
       dismiss(id);
     },
