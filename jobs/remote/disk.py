@@ -12,7 +12,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
-from typing import BinaryIO, Iterator, List, Tuple
+from typing import BinaryIO, Iterator, List
 
 from jobs.remote.disk_paths import (
     as_text,
@@ -63,13 +63,14 @@ class Folder(RunFolder):
         whole = os.path.join(self.root, self.name, *path)
         return is_secret(whole) or is_partial(whole)
 
-    def walk(self, top: int, path: List[str]) -> Iterator[Tuple[List[str], os.stat_result]]:
-        for at, found in super().walk(top, path):
-            if not path and stat.S_ISREG(found.st_mode):
-                whole = os.path.join(self.root, self.name, *at)
-                if not os.access(whole, os.R_OK):
-                    raise Declined("denied", f"You may not read {as_text(whole)}.")
-            yield at, found
+    def names(self, folder: int, path: List[str]) -> List[str]:
+        """What cannot be read is named now, since later the archive could only be cut off."""
+        names = super().names(folder, path)
+        for name in names:
+            whole = os.path.join(self.root, self.name, *path, name)
+            if not os.access(name, os.R_OK, dir_fd=folder) and not os.path.islink(whole):
+                raise Declined("denied", f"You may not read {as_text(whole)}.")
+        return names
 
 
 class Request:
