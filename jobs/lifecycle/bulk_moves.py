@@ -4,6 +4,7 @@ Each leaves the rows that `states.move` would, and expects the lab's lock to be 
 """
 
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Subquery, Sum
@@ -33,7 +34,7 @@ def start_all(ids: Collection[int]) -> None:
     if not (jobs := _locked(ids, [State.WAITING])):
         return
     _rows(jobs).update(state=State.SUBMITTING, waiting_for="", moved_up=None, passed_over=0)
-    Attempt.objects.filter(pk__in=[job.current_id for job in jobs]).update(is_open=True)
+    Attempt.objects.filter(pk__in=[job.attempt.pk for job in jobs]).update(is_open=True)
     reservations = (
         Reservation(
             attempt=job.attempt, lab_id=job.lab_id, gpu_hours=job.gpus * job.walltime_minutes / 60
@@ -52,11 +53,11 @@ def cancel_all(ids: Collection[int], by: User) -> None:
     It leaves out any whose attempt a poll is writing, since waiting for that could deadlock.
     """
     jobs = [job for job in _locked(ids, ACTIVE) if job.can_be_cancelled]
-    attempts = Attempt.objects.filter(pk__in=[job.current_id for job in jobs])
+    attempts = Attempt.objects.filter(pk__in=[job.attempt.pk for job in jobs])
     free = attempts.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True)
     asked = attempts.filter(pk__in=(held := set(free)))
     asked.update(cancel_asked_at=timezone.now(), cancelled_by=by, cancel_reason="")
-    jobs = [job for job in jobs if job.current_id in held]
+    jobs = [job for job in jobs if job.attempt.pk in held]
     _note(jobs, "Cancel requested.", by)
     _audit(jobs, by, "job.cancel", "Cancelled the job.")
     if unsent := [job for job in jobs if not (job.attempt.open_tries or job.attempt.scheduler_id)]:
@@ -90,7 +91,7 @@ def resume_all(ids: Collection[int], by: User) -> None:
 
 
 def _end_unsent(jobs: list[Job], by: User) -> None:
-    now, ids = timezone.now(), [job.current_id for job in jobs]
+    now, ids = timezone.now(), [job.attempt.pk for job in jobs]
     Attempt.objects.filter(pk__in=ids).update(
         outcome=State.CANCELLED,
         ended=now,
@@ -134,8 +135,10 @@ def _note(jobs: list[Job], message: str, by: User | None, state: str = "") -> No
         Event(job=job, attempt_number=job.attempt.number, state=state, message=message, by=by)
         for job in jobs
     )
-    topics = [pubsub.job_topic(job.pk) for job in jobs]
-    transaction.on_commit(lambda: [pubsub.publish_soon(each, pubsub.CHANGED) for each in topics])
+    for job in jobs:
+        transaction.on_commit(
+            partial(pubsub.publish_soon, pubsub.job_topic(job.pk), pubsub.CHANGED)
+        )
 
 
 def _audit(jobs: list[Job], by: User, action: str, text: str) -> None:

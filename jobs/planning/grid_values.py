@@ -35,7 +35,7 @@ def parse_values(text: str, are_overrides: bool = False) -> list[str]:
 
 def format_values(values: Sequence[str]) -> list[str]:
     """The words that `parse_values` reads as these values."""
-    words = []
+    words: list[str] = []
     for offset, group in groupby(enumerate(values), key=_offset):
         run = [value for _, value in group]
         is_range = offset is not None and len(run) >= SHORTEST_RANGE

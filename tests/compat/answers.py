@@ -2,6 +2,7 @@
 
 import html
 import io
+import re
 import tarfile
 
 import requests
@@ -34,8 +35,14 @@ class Browser(requests.Session):
 
     def phrases_missing(self, pages):
         """Each page's path, with those of its phrases that it does not show."""
-        shown = {path: html.unescape(self.visit(path).text) for path in pages}
+        shown = {path: self._with_sweeps_unfolded(path) for path in pages}
         return [(path, text) for path in pages for text in pages[path] if text not in shown[path]]
+
+    def _with_sweeps_unfolded(self, path):
+        """Jobs has one row for a sweep, with a link that lists its runs."""
+        page = html.unescape(self.visit(path).text)
+        links = re.findall(r'id="runs-of-\d+"\s+href="([^"]+)"', page)
+        return page + "".join(html.unescape(self.visit(link).text) for link in links)
 
 
 def answer(portal, browser, path):

@@ -26,7 +26,8 @@ export function figure(value) {
 // With every digit that was reported. A float32 of 0.3 is 0.3, and not 0.30000001192092896.
 function exact(value) {
   if (value === undefined || value === null) return figure(value);
-  if (Number.isInteger(value) || Math.fround(value) !== value) return String(value);
+  if (Number.isInteger(value)) return String(value);
+  if (Math.fround(value) !== value) return String(Number(value.toPrecision(15)));
   const shorter = Array.from({ length: 9 }, (_, digits) => Number(value.toPrecision(digits + 1)));
   return String(shorter.find((each) => Math.fround(each) === value));
 }
