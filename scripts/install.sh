@@ -3,10 +3,10 @@
 tools=${MUSTER_TEST_TOOLS:-/var/tmp/muster-test-$(id -u)}
 
 debian_packages=(
-    chromium-headless-shell dataset-fashion-mnist environment-modules fonts-dejavu-core git
+    chromium-headless-shell curl dataset-fashion-mnist environment-modules fonts-dejavu-core git
     gridengine-client gridengine-exec gridengine-master iproute2 mariadb-server munge nginx-light
     openssh-client openssh-server patchelf postgresql procps python3-venv redis-server slurm-client
-    slurmctld slurmd slurmdbd socat tcsh
+    slurmctld slurmd slurmdbd socat tcsh wget
 )
 # From Debian 13. They clash with the packages above, so they are unpacked and not installed.
 slurm_24_packages=(slurm-client slurm-wlm-mysql-plugin slurmctld slurmd slurmdbd)

@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.harness.browser",
     "tests.harness.cast",
     "tests.harness.clock",
+    "tests.harness.disk",
     "tests.harness.lab",
     "tests.harness.services",
     "tests.harness.portal",

@@ -40,6 +40,9 @@ class DiagnosisOut(Schema):
     lines: list[str]
     where: str = Field("", description="After a time-out, the lines that the tasks had reached.")
     changes: dict[str, Any] = Field({}, description="Settings of the job that would fix it.")
+    download: dict[str, Any] | None = Field(
+        None, description="The `urls`, `folder` and `name` for a fetch on the login node."
+    )
 
 
 class JobOut(Schema):

@@ -34,6 +34,7 @@ ROUTERS: list[str] = [
     "cluster_operations",
     "datasets",
     "files",
+    "uploads",
     "modules",
     "jobs",
     "labs",

@@ -25,7 +25,7 @@ function hideUnused(form, hidden) {
     field.hidden = hidden.includes(field.dataset.field) && !field.contains(document.activeElement);
   }
   for (const words of form.querySelectorAll("[data-with]")) words.hidden = hidden.includes(words.dataset.with);
-  for (const group of form.querySelectorAll(".folds :is(.fold, .fields)")) {
+  for (const group of form.querySelectorAll(".folds :is(.fold, .fields):has([data-field])")) {
     group.hidden = !group.querySelector("[data-field]:not([hidden])");
   }
 }

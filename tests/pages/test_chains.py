@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from jobs.files import path_checks
 from jobs.models import Lab, Membership, Preset, State
 from tests.pages.posted_form import Form
 
@@ -82,3 +83,27 @@ def test_run_again_keeps_the_chain_and_a_preset_keeps_only_what_others_can_use(l
     bob.post("/presets", form.boxes | {"preset_name": "Usual"})
     form = Form(life.cast.browser(life.cast.carol), f"preset={Preset.objects.get().pk}")
     assert (form["inputs"], form["after"], form.errors) == ("raw=/scratch/my data", "", {})
+
+
+@pytest.fixture
+def home(life, home):
+    """After `life`, which would stop the worker that it plays."""
+    yield home
+    path_checks._answers.clear()
+
+
+def test_a_wrong_path_stops_the_form_unless_it_is_submitted_anyway(cast, home):
+    (home / "raw").mkdir()
+    form = Form(cast.browser(cast.bob)).type(script=cast.script.pk, inputs="a=~/raw\nb=~/rwa")
+    [error] = form.errors["inputs"]
+    assert f"There is no {home}/rwa" in error
+    assert form.browser.post("/jobs/new", form.boxes).status_code == 422
+    assert form.browser.post("/jobs/new", form.boxes | {"paths_anyway": ""}).status_code == 302
+
+
+def test_a_path_that_a_parent_may_yet_make_is_only_warned_of(life, cast, home):
+    parent = life.submit()
+    form = Form(cast.browser(cast.bob))
+    form.type(script=cast.script.pk, data_path="~/later", after=parent.pk)
+    assert f"There is no {home}/later" in form.page.text
+    assert form.submit().state == "waiting"

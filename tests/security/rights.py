@@ -37,6 +37,9 @@ MEMBERS = Rule((FELLOW, OWNER, LAB_ADMIN))
 SCRIPTS_OWNER = Rule((OWNER,), (FELLOW, LAB_ADMIN))
 PRESETS_AUTHOR = Rule((OWNER, LAB_ADMIN), (FELLOW,))
 PRIVATE = Rule((OWNER,))
+# Each reaches their own files. The site admin has no account on the cluster.
+OWN_ACCOUNT = Rule((FELLOW, OWNER, LAB_ADMIN), (SITE_ADMIN,))
+OWN_UPLOAD = Rule((OWNER,), (SITE_ADMIN,))
 
 
 def _read():

@@ -13,8 +13,10 @@ from tests.security.world import LABS_WORD, SECRET
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 ROUTES = sorted({route for _, route in RIGHTS})
 OPEN = (rights.ANYONE, rights.SWITCHED_OFF)
-# Using a link, reading notices, and making a key the first time that it is shown.
-GETS_THAT_WRITE = re.compile(r"/link/|/notices/$|/clusters/<name>/(account|connection)$")
+# Using a link, reading notices, and making a key or a list of modules when it is first shown.
+GETS_THAT_WRITE = re.compile(
+    r"/link/|/notices/$|(/api/v1)?/clusters/<name>/(account|connection|modules)$"
+)
 OF_NO_LAB = re.compile("(script|token|user)_id|secret_name")
 
 

@@ -13,11 +13,13 @@ from django.utils import timezone
 
 from jobs import secrets, submission
 from jobs.clusters.environment_checks import Order
+from jobs.files.disk import Disk
+from jobs.files.uploads import Upload
 from jobs.labs import invitations
 from jobs.lifecycle import staging
 from jobs.metrics import media
 from jobs.metrics.store import Store
-from jobs.models import State
+from jobs.models import PackageList, State
 from jobs.models.rows import update
 from jobs.planning.plan import Runtime
 from jobs.quotas import boosts
@@ -37,7 +39,7 @@ BOOKKEEPING = re.compile(r'\w+ (INTO |FROM )?"(django_session|muster_cache|accou
 
 class World:
     def __init__(self, cast, life, login_node, home):
-        self.cast, self._login_node = cast, login_node
+        self.cast, self._login_node, self._own = cast, login_node, home / "own"
         cast.speech.clusters.clear()
         life.limit(max_gpus=100)
         cast.falcon.accounts.update(home=str(home))
@@ -59,6 +61,12 @@ class World:
         image = media.Image(tag=LABS_WORD, step=0, start=1, length=1, format="png")
         with Store(job.pk).changing():
             media.add(job.pk, [("launcher/__main__.py", "", image)])
+        update(
+            job.attempt,
+            package_list=PackageList.objects.create(
+                digest="0", packages={"python": "3.11", LABS_WORD: "1"}
+            ),
+        )
         timezone.now.advance(hours=1)
         life.end(job, State.FAILED)
         update(job.attempt, logs_complete=True, is_followed=False)
@@ -73,6 +81,7 @@ class World:
             name="own", published=False, environment=None, folder="~", packages=[], base=Runtime()
         )
         build = {"kind": "build", "request": order.model_dump(), "ended": timezone.now()}
+        unpacking = build | {"kind": "unpack", "request": {"path": "~/a.zip", "into": "~/a"}}
         self.invitation = invitations.invite(lab, invitations.InvitationSpec(), cast.alice)
         self.link = SignInLink.issue(cast.carol)
         ApiToken.issue(bob, "laptop")
@@ -84,6 +93,10 @@ class World:
             "request_id": boosts.ask(lab, boosts.RequestSpec(**more), bob),
             "invitation_id": lab.invitations.get(),
             "chore_id": bob.chores.create(account=self.job.account, **build),
+            "operation_id": bob.chores.create(account=self.job.account, **unpacking),
+            "dataset_id": lab.datasets.create(
+                cluster=cast.falcon, name=LABS_WORD, path="/data", author=bob
+            ),
             "token_id": bob.api_tokens.get(),
             "environment_id": cast.environment,
             "account_id": self.job.account,
@@ -93,13 +106,15 @@ class World:
         words |= {
             "path": "launcher",
             "number": 1,
+            "ticket": Upload("a", 9, 0, "0" * 16).ticket(Disk.of(bob, cast.falcon)),
             "provider_id": "campus",
             "secret_name": "HF_TOKEN",
         }
         return {name: row.pk for name, row in rows.items()} | words
 
     def values_for(self, route):
-        name = "falcon" if "clusters/<" in route else "vision" if "labs/<" in route else "worker-0"
+        is_a_clusters = "clusters/<" in route or route.startswith("/files/")
+        name = "falcon" if is_a_clusters else "vision" if "labs/<" in route else "worker-0"
         secret = (self.invitation if "join" in route else self.link).rpartition("/")[2]
         values = self.values | {"name": name, "secret": secret}
         return {name: values[name] for name in re.findall(r"<(\w+)>", route)}
@@ -111,6 +126,8 @@ class World:
     def query(self, route):
         if route.endswith("/image/"):
             return {"tag": 0, "start": 1, "step": 0}
+        if re.match(r"/files/|/api/v1/clusters/<name>/files", route):
+            return {"cluster": "falcon", "path": "spare"}
         if route.endswith("/direction/"):
             return {"name": "wobble"}
         return {"job": self.job.pk} if "compare" in route else {}
@@ -125,6 +142,18 @@ class World:
             r"v1/jobs(/preview)?|/jobs/new(/preview)?": spec,
             r"/presets": spec | {"preset_name": "usual"},
             r"v1/scripts|/versions|/scripts/<script_id>/": {"text": "print(2)"},
+            r"/(fetch|unpack|clone)": {
+                "url": "http://127.0.0.1:1/a",
+                "folder": "a",
+                "path": "~/a.zip",
+            },
+            r"/files/(folders|rename)": {"path": "spare", "to": "spare"},
+            r"<dataset_id>/?": {"name": "faces", "path": "/data"},
+            r"/(datasets|datasets/new/)": {
+                "name": "faces",
+                "cluster": "falcon",
+                "path": "/data",
+            },
             r"/labs/?|<script_id>/settings|/tokens": {"name": "new"},
             r"/(hold|release|move-up|refund|give-up|admin/cancel)": {"reason": "A deadline"},
             r"/(boosts?|requests|ask)": more,
@@ -171,6 +200,8 @@ class World:
     def undoing(self, client=None):
         if not Path(self.job.run_folder, "launcher").exists():
             staging.stage(self._login_node, self.job.attempt)
+        (self._own / "spare").mkdir(parents=True, exist_ok=True)
+        (self._own / f".a.{'0' * 16}.muster-part").touch()
         cookies = client and client.cookies.output(header="", attrs=[], sep=";")
         with transaction.atomic():
             yield
