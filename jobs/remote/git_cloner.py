@@ -138,9 +138,9 @@ class Clone:
     def _look_up(self, ref: str) -> Tuple[str, str]:
         """Its full name, if the repository has one. As in git, a tag wins over a branch."""
         wanted = [f"refs/tags/{ref}", f"refs/heads/{ref}", ref, f"refs/{ref}"] if ref else ["HEAD"]
-        status, listing, _ = self._call("ls-remote", "--symref", "origin", *wanted)
-        if status:  # Git before 2.8 has no --symref.
-            listing = self.git("ls-remote", "origin", *wanted)
+        # Git before 2.8 has no --symref.
+        has_symref = "symref" in "".join(self._call("ls-remote", "--no-such-option")[1:])
+        listing = self.git("ls-remote", *(["--symref"] if has_symref else []), "origin", *wanted)
         pairs = [line.split("\t") for line in listing.splitlines() if line.count("\t") == 1]
         known = {name for target, name in pairs if not target.startswith("ref: ")}
         links: Dict[str, str] = {name: to[5:] for to, name in pairs if to.startswith("ref: ")}
@@ -169,7 +169,7 @@ class Clone:
         os.environ.update(QUIET)
         ssh = os.environ.get("GIT_SSH_COMMAND") or self._call("config", "core.sshCommand")[1]
         if ssh or "GIT_SSH" not in os.environ:
-            options = "-o BatchMode=yes -o ConnectTimeout=30"
+            options = "-o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=40"
             os.environ["GIT_SSH_COMMAND"] = f"{ssh.strip() or 'ssh'} {options}"
 
     def _use_login(self, user: str, password: str) -> None:

@@ -92,14 +92,14 @@ def list_operations(request: Request) -> QuerySet[Chore]:
     return login_node.operations_of(request.user)
 
 
-@router.get("/operations/{int:chore_id}", response=SHOWN)
-def get_operation(request: Request, chore_id: int) -> dict[str, Any]:
-    return _described(login_node.operation_to_watch(request.user, chore_id))
+@router.get("/operations/{int:operation_id}", response=SHOWN)
+def get_operation(request: Request, operation_id: int) -> dict[str, Any]:
+    return _described(login_node.operation_to_watch(request.user, operation_id))
 
 
-@router.post("/operations/{int:chore_id}/stop", response=SHOWN)
-def stop_operation(request: Request, chore_id: int) -> dict[str, Any]:
-    chore = login_node.operation_to_watch(request.user, chore_id)
+@router.post("/operations/{int:operation_id}/stop", response=SHOWN)
+def stop_operation(request: Request, operation_id: int) -> dict[str, Any]:
+    chore = login_node.operation_to_watch(request.user, operation_id)
     operations.stop(chore)
     chore.refresh_from_db()
     return _described(chore)

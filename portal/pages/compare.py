@@ -21,6 +21,8 @@ from portal.pages.job_search import matching
 
 MOST_METRICS = 4
 CANDIDATES = 30
+# With more, the metrics and the settings each get a table.
+MAX_COLUMNS = 4
 
 
 def chosen_jobs(request: Request) -> list[Job]:
@@ -42,6 +44,7 @@ def compare(request: Request) -> HttpResponse:
         "is_cut": len(set(request.GET.getlist("job"))) > charts.MOST_OVERLAID,
         "is_live": any(job.is_active for job in jobs),
         "differences": (found := differences(jobs, request.user, "values" in request.GET)),
+        "is_wide": bool(found and shown) and len(found) + len(shown) > MAX_COLUMNS,
         "has_values": any(difference.label.startswith("$") for difference in found),
         "rows": [
             (job, [difference.values[place] for difference in found], _without(job, jobs))

@@ -1,23 +1,23 @@
-// <git-clone> has the login node clone a repository, then fires "script-uploaded" as an upload does.
+// “From Git” has the login node clone a repository, then fires "script-uploaded" as an upload does.
 import { NO_ANSWER, renewToken } from "./session.js";
 
 const POLL_MS = 400;
 const MAX_MISSED_POLLS = 75;
+const panel = document.getElementById("drop-git");
 
-class GitClone extends HTMLElement {
+class GitClone {
   #operation = null;
-  #button = this.querySelector("[data-clone]");
-  #halt = this.querySelector("[data-halt]");
-  #host = this.querySelector("select");
-  #log = this.querySelector("pre");
-  #problem = this.querySelector("[data-problem]");
+  #button = panel.querySelector("[data-clone]");
+  #halt = panel.querySelector("[data-halt]");
+  #host = panel.querySelector("select");
+  #log = panel.querySelector("pre");
+  #problem = panel.querySelector("[data-problem]");
 
   constructor() {
-    super();
     this.#button.addEventListener("click", () => this.#clone());
     this.#halt.addEventListener("click", () => this.#stop());
-    this.addEventListener("keydown", (event) => this.#pressed(event));
-    this.addEventListener("focusin", () => this.#followTheForm(), { once: true });
+    panel.addEventListener("keydown", (event) => this.#pressed(event));
+    panel.addEventListener("focusin", () => this.#followTheForm(), { once: true });
   }
 
   #pressed(event) {
@@ -27,13 +27,13 @@ class GitClone extends HTMLElement {
   }
 
   #followTheForm() {
-    const chosen = this.closest("form")?.elements.cluster?.value;
+    const chosen = panel.closest("form")?.elements.cluster?.value;
     if ([...this.#host.options].some(({ value }) => value === chosen)) this.#host.value = chosen;
   }
 
   async #clone() {
-    const order = { script: +this.dataset.script || null };
-    for (const box of this.querySelectorAll("[data-box]")) order[box.dataset.box] = box.value;
+    const order = { script: +panel.dataset.script || null };
+    for (const box of panel.querySelectorAll("[data-box]")) order[box.dataset.box] = box.value;
     this.#button.disabled = true;
     this.#problem.textContent = "";
     this.#show("");
@@ -66,7 +66,7 @@ class GitClone extends HTMLElement {
     this.#show(state === "succeeded" ? `${message} ${fix}` : output);
     if (state !== "succeeded") throw new Error(`${message} ${fix}`);
     const detail = { id: result.script, name: result.name };
-    this.dispatchEvent(new CustomEvent("script-uploaded", { bubbles: true, detail }));
+    panel.dispatchEvent(new CustomEvent("script-uploaded", { bubbles: true, detail }));
   }
 
   #stop() {
@@ -86,11 +86,11 @@ class GitClone extends HTMLElement {
   }
 
   async #ask(route, options) {
-    const response = await fetch(this.dataset.api + route, options).catch(() => null);
+    const response = await fetch(panel.dataset.api + route, options).catch(() => null);
     const answer = await response?.json().catch(() => null);
     if (response?.ok && answer) return answer;
     throw new Error(answer?.errors?.map(({ message }) => message).join(" ") ?? NO_ANSWER);
   }
 }
 
-customElements.define("git-clone", GitClone);
+new GitClone();

@@ -55,8 +55,8 @@ def clone_again(request: Request, script_id: int) -> HttpResponse:
 
 @never_cache
 @require_GET
-def operation(request: Request, chore_id: int) -> HttpResponse:
-    watched = Watched(login_node.operation_to_watch(request.user, chore_id))
+def operation(request: Request, operation_id: int) -> HttpResponse:
+    watched = Watched(login_node.operation_to_watch(request.user, operation_id))
     chore = watched.chore
     job = access.jobs_visible_to(request.user).filter(pk=chore.request.get("job")).first()
     context = {
