@@ -17,8 +17,7 @@ export function shownPlace() {
 export function announce(text, tone = "ok") {
   const note = document.getElementById("files-note");
   note.className = text ? `callout ${tone}` : "";
-  note.textContent = text;
-  if (text) note.scrollIntoView({ block: "nearest" });
+  if (note.textContent !== text) note.textContent = text;
 }
 
 // Waits while the person is in the middle of something that a redraw would lose.

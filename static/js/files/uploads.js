@@ -10,6 +10,7 @@ import { BatchRow, UnfinishedRow } from "./upload-rows.js";
 // A person's share of an account's transfers. It leaves half of the browser's connections for browsing.
 const MAX_AT_ONCE = 3;
 const DRAW_MS = 250;
+const MAX_BUSY_MS = 40;
 const NOT_REMOVED = "The half-sent part could not be removed from the cluster just now.";
 const WHAT_STAYS = "Files that have arrived whole stay on the cluster, and half-sent ones are removed.";
 const rows = new Map();
@@ -46,14 +47,29 @@ function changed() {
   if (!drawing || !isUploading()) draw();
 }
 
-function add(place, entries) {
+// Chromium stops the page for a look at the disk when a file's size is first read.
+async function readSizes(entries) {
+  let since = performance.now();
+  for (const { file } of entries) {
+    void file?.size;
+    if (performance.now() - since < MAX_BUSY_MS || document.hidden) continue;
+    announce(`Looking at ${entries.length.toLocaleString()} files…`, "busy");
+    await new Promise((resolve) => setTimeout(resolve));
+    since = performance.now();
+  }
+  announce("");
+}
+
+async function add(place, entries) {
   if (!entries.length) return announce("There are no files in that.", "bad");
+  await readSizes(entries);
   const batch = new Batch(place, entries, changed);
   if (batches().some((other) => !other.hasEnded && batch.isSameAs(other) && batch.totalBytes === other.totalBytes)) {
     return announce(`${batch.label} is already being uploaded there.`, "warn");
   }
   const earlier = [...unfinishedRows.keys()].map(recall).find((record) => record && batch.isSameAs(record));
   rows.set(batch, new BatchRow(batch, actionsOf(batch)));
+  rows.get(batch).element.scrollIntoView({ block: "nearest" });
   if (earlier) {
     batch.goOnFrom(earlier);
     dismiss(earlier.id);
@@ -135,8 +151,8 @@ document.addEventListener("drop", async (event) => {
   if (!place) return announce("Open a folder that you may write in, and drop the files there.", "bad");
   announce("Reading what you dropped…", "busy");
   const entries = await droppedEntries(event.dataTransfer).catch(() => null);
-  announce(entries ? "" : "The browser could not read all of that. Make an archive of it, and drop that.", "bad");
   if (entries) add(place, entries);
+  else announce("The browser could not read all of that. Make an archive of it, and drop that.", "bad");
 });
 
 // Leaving would stop the uploads, so links to other pages open in another tab meanwhile.
