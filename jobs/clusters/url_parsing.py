@@ -51,7 +51,7 @@ def download_url(typed: str) -> Url:
     if not re.match(r"(?i)(https?|ftp)://", text):
         raise invalid("url", "A URL must start with https://, http:// or ftp://.")
     parts = _split(text)
-    as_typed = "%/:@!$&'()*+,;=?[]"
+    as_typed = "%/:@!$&'()+*,;=?[]"
     parts = parts._replace(
         path=quote(parts.path, as_typed), query=quote(parts.query, as_typed), fragment=""
     )

@@ -97,7 +97,8 @@ def _ask(
 
 
 def _again_url(chore: Chore) -> str:
-    order, query = chore.request, {"cluster": chore.account.cluster.name}
+    order = chore.request
+    query: dict[str, Any] = {"cluster": chore.account.cluster.name}
     if chore.kind == Chore.Kind.CLONE:
         return reverse("script", args=[order["script"]]) if order["script"] else reverse("scripts")
     if chore.kind == Chore.Kind.UNPACK:
