@@ -4,11 +4,12 @@ import os
 
 import pytest
 
-from jobs.files import serving
+from jobs.files import path_checks, serving
 from jobs.results import fetching, pipe
 from jobs.runtime import dispatch, workers
 from jobs.transport import Connection
 from jobs.transport.local import LocalLink
+from portal.pages.files import folders
 
 SERVERS = {"fetch_results": fetching.begin, "serve_files": serving.begin}
 
@@ -28,10 +29,19 @@ def home(tmp_path, monkeypatch):
     """The home folder of every account. The real programs run there, through real pipes."""
     (folder := tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setattr(path_checks, "PATIENCE_SECONDS", 60)
     play_the_worker(monkeypatch, Connection(LocalLink()))
+    forget_paths()
     with workers.holding_a_slot():
         yield folder
     pipe.close_idle()
+    forget_paths()
+
+
+def forget_paths():
+    """Every test's accounts have the same ids, but another home folder."""
+    path_checks._answers.clear()
+    folders._places.clear()
 
 
 def confine(monkeypatch, folder):

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from jobs.files import path_checks
 from jobs.models import Lab, Membership, Preset, State
 from tests.pages.posted_form import Form
 
@@ -85,14 +84,7 @@ def test_run_again_keeps_the_chain_and_a_preset_keeps_only_what_others_can_use(l
     assert (form["inputs"], form["after"], form.errors) == ("raw=/scratch/my data", "", {})
 
 
-@pytest.fixture
-def home(life, home):
-    """After `life`, which would stop the worker that it plays."""
-    yield home
-    path_checks._answers.clear()
-
-
-def test_a_wrong_path_stops_the_form_unless_it_is_submitted_anyway(cast, home):
+def test_a_wrong_path_stops_the_form_unless_it_is_submitted_anyway(life, cast, home):
     (home / "raw").mkdir()
     form = Form(cast.browser(cast.bob)).type(script=cast.script.pk, inputs="a=~/raw\nb=~/rwa")
     [error] = form.errors["inputs"]

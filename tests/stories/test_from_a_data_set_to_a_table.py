@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness.browser import assert_accessible
+from tests.harness.machine import wait_for
 from tests.harness.wheels import wheel
 from tests.uploads.samples import zipped
 
@@ -93,12 +94,18 @@ def upload_the_project_and_build_its_environment(page):
     expect(box(page, "Name")).to_have_value("Prepare")
 
 
+def preview_of(page, inputs):
+    with page.expect_response("**/jobs/new/preview") as preview:
+        box(page, "Inputs").fill(inputs)
+    return preview.value.text()
+
+
 def submit_the_preparation(page):
     page.get_by_text("Run another file, a module or a command").click()
     box(page, "File to run").fill("prepare.py")
     page.get_by_text("Data and variables").click()
-    box(page, "Inputs").fill("readings=~/reedings")
-    expect(page.locator("[data-field=inputs]")).to_contain_text("reedings on falcon. The nearest")
+    # The check passes a path if the login node is slow to answer, so it may take a second try.
+    wait_for(lambda: "reedings on falcon. The nearest" in preview_of(page, "readings=~/reedings"))
     box(page, "Inputs").clear()
     box(page, "Add an input").select_option("dataset:readings")
     expect(page.locator("#shown-chain")).to_contain_text("./readings")

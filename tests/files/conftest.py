@@ -1,3 +1,0 @@
-from tests.harness.disk import home
-
-__all__ = ["home"]
