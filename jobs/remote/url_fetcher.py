@@ -27,6 +27,8 @@ from jobs.remote.operation import (
 
 PROTOCOLS = "=http,https,ftp"
 CONNECT_SECONDS, STALL_SECONDS = 30, 120
+# wget gives up at this many, and curl at 50.
+MAX_REDIRECTS = 20
 # In a row, of tries that get no further.
 MAX_FRUITLESS_TRIES = 3
 REPLACE = "Choose another name, or ask for it to be replaced."
@@ -78,6 +80,7 @@ class Answer(NamedTuple):
     # What tells one edition of the file from another.
     marks: List[str]
     is_web_page: bool
+    redirects: int = 0
 
 
 class Cut(Failed):
@@ -104,6 +107,7 @@ def read_answer(text: str) -> Optional[Answer]:
         int(size) if re.fullmatch("[0-9]{1,18}", size) else None,
         [size, headers.get("etag", ""), headers.get("last-modified", "")],
         headers.get("content-type", "").startswith("text/html"),
+        sum(status.startswith("3") for status in parts[1::2]),
     )
 
 
@@ -172,6 +176,8 @@ class Download:
         if shutil.which("wget"):
             command = ["wget", "--no-verbose", "--server-response", "--tries=1", "--continue"]
             command += [f"--connect-timeout={CONNECT_SECONDS}", f"--read-timeout={STALL_SECONDS}"]
+            # After a redirect, it may ask on a connection that the server has just closed.
+            command += ["--no-http-keep-alive"]
             command += ["--no-glob", "-o", self.log, "-O", self.data, "--input-file=-"]
             return command, f"{self.url}\n"
         raise Failed("The login node has neither curl nor wget.", "Upload the file under Files.")
@@ -195,7 +201,7 @@ class Download:
         for pattern, cause, fix in CAUSES:
             if re.search(pattern, re.sub(r"(?:https?|ftp)://\S+", "", said)):
                 return Failed(cause, fix, said)
-        if answer and 300 <= answer.status < 400:
+        if answer and answer.redirects >= MAX_REDIRECTS:
             return Failed("The server redirects without end.", "It may need a browser.", said)
         if answer and answer.status >= 400:
             status = answer.status

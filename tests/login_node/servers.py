@@ -25,6 +25,8 @@ class Handler(BaseHTTPRequestHandler):
         if login and self.headers.get("Authorization") != login:
             return self.answer(401, {"WWW-Authenticate": 'Basic realm="x"'})
         found = web.files.get(path, 404)
+        if path in web.hang_ups:
+            return web.hang_ups.remove(path)
         if isinstance(found, int):
             return self.answer(found)
         if isinstance(found, str):
@@ -58,6 +60,7 @@ def web_server():
         web.url = f"http://127.0.0.1:{web.server_port}"
         web.files, web.asked, web.cuts, web.login = {}, [], [], ""
         web.has_ranges, web.content_type = True, "application/octet-stream"
+        web.hang_ups = set()
         web.may_hang_up = threading.Event()
         web.may_hang_up.set()
         threading.Thread(target=web.serve_forever, args=[0.01]).start()

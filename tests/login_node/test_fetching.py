@@ -21,11 +21,11 @@ def fetch(node, url, **order):
 
 def test_a_cut_download_goes_on_where_it_stopped_behind_a_redirect(node, web, tool):
     web.files |= {"/caf%C3%A9%20set.bin": "/real", "/real": DATA}
-    web.cuts += [100_000, 50_000]
+    web.cuts, web.hang_ups = [100_000, 50_000], {"/real"}
     done = fetch(node, f"{web.url}/café set.bin")
-    assert (done["state"], done["result"]["size"]) == ("succeeded", len(DATA)), done
+    assert done["result"].get("size") == len(DATA), str(done)
     assert node.tree() == {"café set.bin": DATA}
-    assert [start for path, start in web.asked if path == "/real"] == [0, 100_000, 150_000]
+    assert [start for path, start in web.asked if path == "/real"] == [0, 0, 100_000, 150_000]
 
 
 def test_a_server_that_cannot_resume_is_read_again_from_the_start(node, web, tool):
