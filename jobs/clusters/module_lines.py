@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-LOAD = re.compile(r"(module\s+(?:load|add)|ml(?:\s+load)?)\s+([^#;&|]*)$")
-RESET = re.compile(r"(module|ml)\s+(-\S+\s+)*(purge|reset|restore)\b")
+LOAD = re.compile(r"\s*(module\s+(load|add)|ml)\s(?!\s*(unload|use|swap)\b)")
+RESET = re.compile(r"\s*(module|ml)\s+(-\S+\s+)*(purge|reset|restore)\b")
 # What must come after the modules, or they would put another Python in front of its own.
 ACTIVATION = re.compile(r"\bactivate\b|^(export |setenv )?PATH\b")
 
@@ -12,7 +12,8 @@ ACTIVATION = re.compile(r"\bactivate\b|^(export |setenv )?PATH\b")
 def with_modules(setup: str, names: Sequence[str]) -> str:
     """`names` are in the order to load them. Each takes the place of another version of itself."""
     lines = setup.splitlines() if setup.strip() else []
-    place = max((n + 1 for n, line in enumerate(lines) if RESET.match(line)), default=0)
+    resets = (n for n, line in enumerate(lines) if any(map(RESET.match, _commands_in(line))))
+    place = max(resets, default=-1) + 1
     for name in names:
         found = _replace(lines, name, place)
         if found is None:
@@ -25,11 +26,8 @@ def with_modules(setup: str, names: Sequence[str]) -> str:
 def _replace(lines: list[str], name: str, start: int) -> int | None:
     """The number of the line that now loads it, if one did. That may be the one before `start`."""
     for number in range(max(start - 1, 0), len(lines)):
-        loaded = _loaded_by(lines[number])
-        if any(_is_version_of(each, name) for each in loaded):
-            command = lines[number].split()[: -len(loaded)]
-            loaded = [name if _is_version_of(each, name) else each for each in loaded]
-            lines[number] = " ".join([*command, *loaded])
+        if _loads(lines[number], name):
+            lines[number] = "".join(_swapped(each, name) for each in _commands_in(lines[number]))
             return number
     return None
 
@@ -37,15 +35,25 @@ def _replace(lines: list[str], name: str, start: int) -> int | None:
 def _place_for(lines: list[str], start: int, names: Sequence[str]) -> int:
     """At the end, or before any that needs it and before an activation."""
     for number, line in enumerate(lines[start:], start):
-        is_later = any(_is_version_of(each, name) for each in _loaded_by(line) for name in names)
-        if is_later or ACTIVATION.search(line):
+        if any(_loads(line, name) for name in names) or ACTIVATION.search(line.partition("#")[0]):
             return number
     return len(lines)
 
 
-def _loaded_by(line: str) -> list[str]:
-    found = LOAD.match(line)
-    return found[2].split() if found else []
+def _commands_in(line: str) -> list[str]:
+    """With what is between them and any comment, so that they can be joined again."""
+    return re.split(r"([;&|]+|#.*)", line)
+
+
+def _loads(line: str, name: str) -> bool:
+    words = (word for each in filter(LOAD.match, _commands_in(line)) for word in each.split())
+    return any(_is_version_of(word, name) for word in words)
+
+
+def _swapped(command: str, name: str) -> str:
+    if not LOAD.match(command):
+        return command
+    return re.sub(r"\S+", lambda word: name if _is_version_of(word[0], name) else word[0], command)
 
 
 def _is_version_of(loaded: str, name: str) -> bool:

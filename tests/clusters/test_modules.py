@@ -86,6 +86,10 @@ def test_a_hierarchy_that_was_cut_short_still_lists_what_is_available():
         ("@mpi/3\n@cuda", "gcc/12 mpi/4", "@gcc/12\n@mpi/4\n@cuda"),
         ("source venv/bin/activate", "cuda/12", "@cuda/12\nsource venv/bin/activate"),
         ("@cuda/11\nmodule purge", "cuda/12", "@cuda/11\nmodule purge\n@cuda/12"),
+        ("@cuda/11  # not cuda/10", "cuda/12", "@cuda/12  # not cuda/10"),
+        ("module purge; @cuda/11 && @gcc", "cuda/12", "module purge; @cuda/12 && @gcc"),
+        ("if true; then\n  @cuda/11\nfi", "cuda/12", "if true; then\n  @cuda/12\nfi"),
+        ("ml unload cuda\n# @cuda/11", "cuda/12", "ml unload cuda\n# @cuda/11\n@cuda/12"),
         ("@lang/R/4", "lang/Python/3", "@lang/R/4\n@lang/Python/3"),
     ],
 )
