@@ -52,11 +52,14 @@ class Cloned(BaseModel):
     notes: Annotated[list[Said], Field(max_length=10)]
     # Files that only point to others, in Git LFS.
     lfs: list[Said]
+    # Those that led out of the project.
+    links: list[Said] = []
 
     @property
     def warnings(self) -> list[str]:
         lfs = f"Git LFS files are not fetched, so these are only pointers: {listed(self.lfs)}."
-        return [*self.notes, *([lfs] if self.lfs else [])]
+        links = f"Links that lead out of the project are left out: {listed(self.links)}."
+        return [*self.notes, *([lfs] if self.lfs else []), *([links] if self.links else [])]
 
 
 @one_step

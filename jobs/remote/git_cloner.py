@@ -38,6 +38,12 @@ SIGN_IN = (
 # What git or ssh says, and what that means.
 CAUSES = [
     (
+        "dubious ownership|unsafe repository",
+        "That repository is someone else's, and git reads it only once you say that you trust it.",
+        "Use the URL that it is pushed to, or add the safe.directory that git names to "
+        "~/.gitconfig on the cluster.",
+    ),
+    (
         "Host key verification failed",
         "Your account on the cluster does not know that host's SSH key.",
         "Use the repository's https URL, or add the host to ~/.ssh/known_hosts there.",
@@ -105,6 +111,8 @@ class Clone:
     def check_out(self, ref: str) -> Tuple[str, str]:
         """Return the commit, and the branch if the ref is one."""
         name, branch = self._look_up(ref)
+        if not name and ref.startswith("origin/"):
+            name, branch = self._look_up(ref[len("origin/") :])
         if name:
             self._fetch(name)
             commit = self._commit_of("FETCH_HEAD")
@@ -125,7 +133,7 @@ class Clone:
         paths = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]
         notes = []
         for path in paths:
-            if not folder or f"{path}/".startswith(f"{folder}/"):
+            if not folder or _is_in(path, folder) or _is_in(folder, path):
                 say(f"Fetching the submodule {path}")
                 status, _, errors = self._call(
                     "submodule", "--quiet", "update", "--init", "--recursive", "--", path
@@ -202,6 +210,22 @@ def _paths_in(top: str, skipped: str = ".git") -> Iterator[str]:
         yield from (os.path.join(parent, name) for name in (*folders, *files) if name != skipped)
 
 
+def _is_in(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
+
+
+def remove_outward_links(top: str) -> List[str]:
+    """An upload is refused for one, but a commit is not the member's to change."""
+    removed = []
+    for link in list(filter(os.path.islink, _paths_in(top))):
+        target = os.readlink(link)
+        place = os.path.normpath(os.path.join(os.path.dirname(link), target))
+        if os.path.isabs(target) or not _is_in(place, top):
+            os.unlink(link)
+            removed.append(os.path.relpath(link, top))
+    return removed
+
+
 def _is_lfs_pointer(path: str) -> bool:
     if os.path.islink(path) or not os.path.isfile(path) or os.path.getsize(path) > 1024:
         return False
@@ -240,5 +264,7 @@ def run(request: Json) -> Json:
         top = os.path.normpath(os.path.join(os.getcwd(), folder))
         if not os.path.isdir(top) or os.path.realpath(top) != top:
             raise Failed(f"That commit has no folder {folder}.", "Check the folder's name.")
+        links = remove_outward_links(top)
         pointers = send(top, request["name"], f"{scratch}/packed", request["max_bytes"])
-    return {"commit": commit, "branch": branch, "notes": notes[:10], "lfs": pointers[:1000]}
+    missing = {"notes": notes[:10], "lfs": pointers[:1000], "links": links[:1000]}
+    return {"commit": commit, "branch": branch, **missing}

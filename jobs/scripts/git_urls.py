@@ -11,7 +11,9 @@ FORGES = re.compile(r"(?:github|gitlab|gitea)\.[a-z0-9.-]+|codeberg\.org|hugging
 def without_credentials(url: str) -> str:
     """An SSH URL keeps its user's name. In any other, that name may be a token."""
     if not (found := SCHEME.fullmatch(url)):
-        return url if url.startswith("/") or SCP_FORM.fullmatch(url) else ""
+        scp = SCP_FORM.fullmatch(url)
+        # In NAME:TOKEN@host/path, with no scheme, the name passes for a host.
+        return url if url.startswith("/") or (scp and "@" not in scp[2]) else ""
     scheme, rest = found.groups()
     # To the last @, since people do not escape the / or # in a password.
     login, _, place = rest.rpartition("@")

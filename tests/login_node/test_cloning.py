@@ -50,14 +50,25 @@ def test_one_click_fetches_the_ref_again_and_a_job_keeps_its_commit(node, cast, 
 
 def test_submodules_come_along_and_what_does_not_is_named(node, repository, tmp_path):
     for name in ("kept", "gone"):
-        Repository(tmp_path / name).commit({"model.py": f"# {name}\n"})
+        Repository(tmp_path / name).commit({"nets/model.py": f"# {name}\n"})
         repository.git("submodule", "--quiet", "add", str(tmp_path / name), name)
     repository.commit({"train.py": "print(1)\n", "weights.h5": POINTER})
     (tmp_path / "gone").rename(tmp_path / "moved")
+    assert set(clone(node, repository.url, folder="kept/nets").files) == {"model.py"}
     version = clone(node, repository.url)
-    assert set(version.files) == {".gitmodules", "train.py", "kept/model.py", "weights.h5"}
+    assert set(version.files) == {".gitmodules", "train.py", "kept/nets/model.py", "weights.h5"}
     submodule, lfs = version.facts["notes"]
     assert ("submodule gone" in submodule, "weights.h5" in lfs) == (True, True)
+
+
+def test_a_link_that_leads_out_is_left_out_and_named(node, repository):
+    repository.commit({"a/train.py": "print(1)\n", "README": "hello"})
+    for link, target in {"data": "/scratch/ann", "up": "../README", "run.py": "train.py"}.items():
+        (repository.path / "a" / link).symlink_to(target)
+    repository.commit()
+    version = clone(node, repository.url, folder="a", ref="origin/main")
+    assert (set(version.files), version.git["branch"]) == ({"train.py", "run.py"}, "main")
+    assert "left out: data and up." in version.facts["notes"][0]
 
 
 def test_a_private_repository_never_prompts_and_its_token_is_kept_nowhere(node, repository, web):

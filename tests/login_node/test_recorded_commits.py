@@ -94,6 +94,7 @@ def test_the_portal_checks_what_a_client_says(cast):
         ("https://example.edu/@bob/b", "https://example.edu/@bob/b", ""),
         ("ssh://git:pw@gitlab.com/a/b", "ssh://git@gitlab.com/a/b", "gitlab.com/a/b"),
         ("git@github.com:a/b.git", "git@github.com:a/b.git", "github.com/a/b"),
+        ("oauth2:glpat-x@gitlab.com/a/b", "", ""),
         ("helper::https://bob:pw@example.edu/b", "", ""),
     ],
 )
