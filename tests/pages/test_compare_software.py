@@ -30,6 +30,14 @@ def test_another_reader_learns_nothing_of_a_private_file_not_even_that_it_differ
         assert "private to their owner are not compared" in page.text
 
 
+def test_jobs_are_said_to_have_run_the_same_code_only_if_muster_kept_it(cast):
+    url, bob = compare_url(cast.job(), cast.job()), cast.browser(cast.bob)
+    assert "ran the same code" in bob.get(url).text
+    cast.script.versions.update(digest="", files={}, cluster_path="/work/project")
+    page = bob.get(url).text
+    assert ("ran the same code" in page, "may have changed" in page) == (False, True)
+
+
 def test_only_the_packages_that_differ_are_listed(cast):
     old = {"python": "3.10.4", "numpy": "1.26.4", "six": "1.16.0"}
     new = old | {"python": "3.11.2", "optree": "0.12"}
