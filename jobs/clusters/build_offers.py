@@ -27,7 +27,7 @@ class Offer(NamedTuple):
 
 def offers(user: User, cluster: Cluster, version: ScriptVersion, entry: str = "") -> list[Offer]:
     paths = dependency_files.files_in(version, user, entry)
-    if any(map(dependency_files.is_for_conda, paths)) and _lacks_conda(user, cluster):
+    if any(map(dependency_files.is_for_conda, paths)) and lacks_conda(user, cluster):
         paths = [path for path in paths if not dependency_files.is_for_conda(path)]
     return [offer_for(user, cluster, version, path) for path in paths]
 
@@ -61,7 +61,7 @@ def _builds(user: User, cluster: Cluster) -> QuerySet[Chore]:
     return builds.select_related("version__environment").defer("log")
 
 
-def _lacks_conda(user: User, cluster: Cluster) -> bool:
+def lacks_conda(user: User, cluster: Cluster) -> bool:
     """Only a listing of the modules can show that."""
     account = cluster.account_of(user)
     return bool(account and module_catalogue.lacks_conda(account))

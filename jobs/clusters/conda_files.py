@@ -45,6 +45,10 @@ class CondaFile(BaseModel):
         return [*channels, *only, *self.packages, *lacking]
 
 
+# What a list for pip is put in, to run with a Python that the site does not have.
+PYTHON_ALONE = CondaFile(channels=["conda-forge"], packages=["python=3.10"])
+
+
 class _Loader(yaml.BaseLoader):
     """Everything is text, so that 3.10 stays 3.10. Aliases could make a small file huge."""
 

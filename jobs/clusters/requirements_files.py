@@ -11,7 +11,7 @@ from jobs.frameworks import DEFAULT
 from jobs.uploads.private_files import listed
 
 MAX_INCLUDED = 20
-INCLUDE = ("-r", "--requirement")
+INCLUDE, EDITABLE = ("-r", "--requirement"), ("-e", "--editable")
 # An option that takes a path, or a requirement that is one.
 OPTION = re.compile(r"(--(?:requirement|constraint|editable|find-links)[=\s]|-[rcef])\s*(.+)")
 ARCHIVES = (".whl", ".tar.gz", ".zip")
@@ -76,8 +76,18 @@ class Requirements:
         elif option in INCLUDE:
             self._include(path)
         else:
+            self._note_frozen_code(option, path)
             path = path if path == "." else f"./{path}"
             self.lines.append(f"{option} {shlex.quote(path) if option else path}{rest}".strip())
+
+    def _note_frozen_code(self, option: str, path: str) -> None:
+        is_installed = not option or (option in EDITABLE and path != ".")
+        if is_installed and path not in self._files:
+            instead = "Write `-e .` for each job to import its own." if path == "." else ""
+            self._notes.append(
+                f"`{path}` is installed as it is today, so jobs may miss your later changes to "
+                f"it. {instead or 'Build again after one.'}"
+            )
 
     def _exists(self, path: str) -> bool:
         return path == "." or path in self._files or path in self._folders

@@ -84,6 +84,11 @@ def test_included_files_are_written_out_and_paths_start_at_the_projects_root():
     assert [line for line in found.lines if not needs_project([line])] == ["numpy"]
 
 
+@pytest.mark.parametrize(("line", "fix"), [(".[dev]", "Write `-e .`"), ("-e lib", "Build again")])
+def test_code_that_a_build_freezes_is_pointed_out(line, fix):
+    assert fix in flattened(line, **{"lib/setup.py": ""}).notes[0]
+
+
 def test_a_version_that_only_pytorchs_index_has_is_pointed_out():
     assert "--extra-index-url" in flattened("torch==2.1.0+cu118").notes[0]
 

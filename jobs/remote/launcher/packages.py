@@ -34,7 +34,8 @@ class PackageRecorder(threading.Thread):
 
     def run(self) -> None:
         pip = python_packages(self._search_path())
-        conda = {name: each for name, each in conda_packages(sys.prefix).items() if name not in pip}
+        conda = conda_packages(sys.prefix)
+        conda = {name: each for name, each in conda.items() if _normalised(name) not in pip}
         record = {"python": sys.version.split()[0], "pip": pip}
         for fitting in ({**record, "conda": conda}, record):
             if len(json.dumps(fitting)) <= MAX_BYTES:
@@ -52,7 +53,7 @@ def python_packages(search_path: Iterable[str]) -> Dict[str, str]:
     found: Dict[str, str] = {}
     for folder in search_path:
         for name, version in _installed_in(folder):
-            name = re.sub(r"[-_.]+", "-", name).lower()
+            name = _normalised(name)
             if _is_plain(name, version):
                 found.setdefault(name, version)
     return found
@@ -81,6 +82,10 @@ def _stated_version(path: str) -> str:
             stated = re.search(r"^Version: (\S+)", file.read(4096), re.MULTILINE)
             return stated.group(1) if stated else ""
     return ""
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _is_plain(name: str, version: str) -> bool:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from django.http import HttpResponse
@@ -9,9 +10,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from jobs import access
-from jobs.clusters import environments, module_catalogue, operations
+from jobs.clusters import build_offers, environments, module_catalogue, operations
 from jobs.clusters.build_orders import Order, Source, list_in
-from jobs.credentials import VALUE
+from jobs.credentials import VALUE, is_credential
 from jobs.errors import Invalid, invalid
 from jobs.models import Chore, Cluster, Environment
 from jobs.planning.plan import Runtime
@@ -113,6 +114,7 @@ def order(request: Request, cluster: Cluster, prefill: Prefill) -> HttpResponse:
         environment=prefill.environment,
         prefill=prefill,
         job_url=job_form_url(cluster, prefill.source, prefill.job_form),
+        conda_url=_conda_url(request, cluster, prefill),
     )
 
 
@@ -126,12 +128,28 @@ def job_form_url(
     return reverse("job_new", query=query | ({"environment": built.name} if built else {}))
 
 
+def _conda_url(request: Request, cluster: Cluster, prefill: Prefill) -> str:
+    """The same list of a project's, with a Python from conda."""
+    source = prefill.source
+    if not source or prefill.for_conda or build_offers.lacks_conda(request.user, cluster):
+        return ""
+    query = {"script": str(source.script), "version": str(source.version), "file": source.path}
+    query |= {"kept": prefill.job_form, "way": "conda"}
+    return reverse("project_build", args=[cluster.name], query=query)
+
+
+def _holds_a_key(form: BuildForm) -> bool:
+    conda = form.contents().get("conda")
+    variables = conda.variables.items() if conda else ()
+    return bool(VALUE.search(form.data["packages"])) or any(starmap(is_credential, variables))
+
+
 def _start(request: Request, cluster: Cluster, prefill: Prefill, form: BuildForm) -> Chore:
     typed, environment = form.cleaned_data, prefill.environment
     place = environment or environments.place_for(
         cluster, typed["name"], typed.get("published", False), request.user
     )
-    if prefill.source and not place.owner and VALUE.search(form.data["packages"]):
+    if (prefill.source or prefill.for_conda) and not place.owner and _holds_a_key(form):
         raise invalid("packages", "Everyone could read the password or token in this list.")
     asked = Order(
         name=place.name,

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 from jobs import access
 from jobs.clusters import build_offers, dependency_files
 from jobs.clusters.build_orders import Order, Source
+from jobs.clusters.conda_files import PYTHON_ALONE
 from jobs.clusters.dependency_files import Dependencies
 from jobs.errors import Invalid
 from jobs.models import Cluster, ScriptVersion
@@ -30,6 +31,7 @@ def leave_job_form(request: Request) -> HttpResponse:
 
 
 def new(request: Request, name: str) -> HttpResponse:
+    """With ?way=conda, a list for pip is installed into a Python that conda brings."""
     user, path = request.user, request.GET.get("file", "")
     cluster = access.cluster_to_see(user, name)
     if not path:
@@ -63,6 +65,11 @@ def _add_earlier_choices(
         last: Order | None = Order.model_validate(offer.build.request)
     else:
         last = build_offers.last_order(user, cluster)
+    conda = last.conda if last and prefill.environment else None
+    if not prefill.for_conda and (conda or request.GET.get("way") == "conda"):
+        lines = prefill.initial["packages"].splitlines()
+        prefill.initial["packages"] = (conda or PYTHON_ALONE).model_copy(update={"pip": lines}).text
+        prefill.for_conda = True
     prefill.initial["folder"] = last.folder if last else builds.USUAL_FOLDER
     is_alike = last and bool(last.conda) == prefill.for_conda
     if last and is_alike and (prefill.environment or not last.inherit):

@@ -4,6 +4,7 @@ import html
 import re
 
 import pytest
+from django.urls import reverse
 
 from jobs.clusters import module_listing
 from jobs.models import Chore
@@ -108,6 +109,31 @@ def test_a_projects_list_with_a_password_cannot_be_published(cast):
     refused = build(browser, build_form(browser, version), published="on")
     assert "Everyone could read the password" in refused.text
     assert not Chore.objects.exists()
+
+
+def test_nor_can_a_conda_file_that_sets_a_key(cast):
+    cast.speech.clusters.clear()
+    typed = {"name": "ours", "shell": "bash", "folder": "/work", "published": "on"}
+    typed["packages"] = "dependencies: [six]\nvariables: {WANDB_API_KEY: 0123456789abcdef}"
+    url = reverse("environment_build", args=["falcon"], query={"way": "conda"})
+    assert "Everyone could read the password" in cast.browser(cast.alice).post(url, typed).text
+    assert not Chore.objects.exists()
+
+
+def test_a_list_for_pip_can_have_an_old_python_from_conda_and_keeps_it(cast):
+    browser, version = cast.browser(cast.bob), add_project(cast.bob, PROJECT)
+    module_listing.store(cast.falcon.account_of(cast.bob), module_listing.Listing(conda=True))
+    url = link(build_form(browser, version), "build it with conda")
+    shown = browser.get(url).context["form"].initial
+    older = shown["packages"].replace("python=3.10", "python=3.7")
+    browser.post(url, shown | {"shell": "bash", "packages": older})
+    assert Chore.objects.get().request["packages"] == ["rich", "six"]
+    finish(cast)
+    assert "was built from this" in offered(browser, version)
+
+    version = library.add_version(version.script, source_of(PROJECT | {"more.txt": "a"}), cast.bob)
+    again = build_form(browser, version).context["form"]["packages"].value()
+    assert again.endswith("- python=3.7\n- pip:\n  - rich\n  - a\n")
 
 
 def test_conda_is_offered_where_a_module_gives_it_and_not_where_nothing_does(cast):
