@@ -8,7 +8,7 @@ from math import prod
 
 from jobs.errors import invalid
 from jobs.planning import overrides
-from jobs.planning.grid_values import MAX_RUNS, format_values, parse_values
+from jobs.planning.grid_values import MAX_RUNS, format_values, parse_values, words_in
 from jobs.planning.overrides import Conventions
 from jobs.planning.values import INVISIBLE, split_arguments
 
@@ -16,6 +16,7 @@ MOST_OPTIONS = 50
 MOST_RUNS = MAX_RUNS
 FLAG = re.compile(r"--?[A-Za-z][\w.-]{0,60}", re.ASCII)
 LINE = re.compile(r"([^\s=:]*)\s*([=:]?)\s*(.*)")
+SETTING = re.compile(rf"\+{{0,2}}{overrides.NAME}=.")
 BINDING = re.compile(rf"(?<![^\s,])({overrides.NAME}) ?=")
 
 # A key is a flag, which its value follows, or else it ends in = and makes one argument with it.
@@ -24,7 +25,7 @@ Grid = Mapping[str, Sequence[str]]
 
 def parse_grid(text: str, conventions: Conventions = Conventions()) -> dict[str, list[str]]:
     """Read lines such as `--lr 0.1 0.01`, `lr: [0.1, 0.01]`, `model.lr=0.1,0.01` or `seed=1..5`."""
-    lines = list(filter(str.strip, text.translate(INVISIBLE).splitlines()))
+    lines = [each for line in text.translate(INVISIBLE).splitlines() for each in _options_on(line)]
     if len(lines) > MOST_OPTIONS:
         raise ValueError(f"A sweep can list {MOST_OPTIONS} options.")
     keys = [_key_and_values(line, conventions)[0] for line in lines]
@@ -81,6 +82,22 @@ def label_of(point: Mapping[str, str]) -> str:
 def name_of(key: str) -> str:
     """Without its dashes, its + or its =."""
     return overrides.target_of(key).lstrip("-")
+
+
+def _options_on(line: str) -> list[str]:
+    """Several, if it was pasted from a command line such as `lr=0.1,0.01 seed=1,2`."""
+    options: list[list[str]] = []
+    for word in words_in(line):
+        if not options or _starts_another(word, options[-1]):
+            options.append([])
+        options[-1].append(word)
+    return [" ".join(words) for words in options]
+
+
+def _starts_another(word: str, option: list[str]) -> bool:
+    if word.startswith("--"):
+        return bool(FLAG.match(word)) and not FLAG.fullmatch(option[-1]) and option[-1][-1] != ","
+    return bool(SETTING.match(word) and SETTING.match(option[0]))
 
 
 def _key_and_values(line: str, conventions: Conventions) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -11,6 +12,7 @@ MAX_RUNS = 1000
 WHOLE = r"(-?[0-9]{1,30})"
 RANGE = re.compile(rf"{WHOLE}\.\.{WHOLE}(?:\.\.{WHOLE})?")
 HYDRA_RANGE = re.compile(rf"range\((?:{WHOLE}, ?)?{WHOLE}(?:, ?{WHOLE})?\)")
+HYDRA_CHOICE = re.compile(r"choice\(([^()]*)\)")
 # Meant as a range, but not written as one. A word processor turns three dots into one sign.
 NEAR_RANGE = re.compile(r"(?=.*[0-9])(?=.*(?:\.\.|…))[-+.…0-9e]{2,200}")
 SHORTEST_RANGE = 4
@@ -22,19 +24,31 @@ def parse_values(text: str, are_overrides: bool = False) -> list[str]:
     text = text.strip()
     if not are_overrides:
         text = re.sub(r"^\[([^][]*)\]$", r"\1", text).strip()
-    words = _split(text, at="space")
+    elif choice := HYDRA_CHOICE.fullmatch(text):
+        text = choice[1]
+    words = words_in(text)
     # Commas separate values, except in a list such as `64,64 128,128` where spaces already do.
     if len(words) == 1:
         words = _split(words[0], at=",")
+    else:
+        _require_plain_list(words)
     values: list[str] = []
     for word in filter(None, (_without_comma(word) for word in words)):
         values += _meant_by(word, are_overrides)
         _require_few(len(values))
+    if any(RANGE.fullmatch(_without_comma(word)) for word in words):
+        _require_distinct(values)
     return values
+
+
+def words_in(text: str) -> list[str]:
+    return _split(text, at="space")
 
 
 def format_values(values: Sequence[str]) -> list[str]:
     """The words that `parse_values` reads as these values."""
+    if len(set(values)) < len(values):
+        return list(map(_quoted, values))
     words: list[str] = []
     for offset, group in groupby(enumerate(values), key=_offset):
         run = [value for _, value in group]
@@ -50,7 +64,8 @@ def _offset(placed: tuple[int, str]) -> int | None:
 
 def _quoted(value: str) -> str:
     word = shlex.quote(value)
-    return f"'{word}'" if word == value and ("," in value or NEAR_RANGE.fullmatch(value)) else word
+    is_syntax = "," in value or value.startswith("--") or NEAR_RANGE.fullmatch(value)
+    return f"'{word}'" if word == value and (is_syntax or value == "..") else word
 
 
 def _split(text: str, at: str) -> list[str]:
@@ -99,6 +114,29 @@ def _numbers(start: int, stop: int, step: int) -> range:
         raise ValueError("A range cannot have a step of 0.")
     _require_few(-((start - stop) // step))
     return range(start, stop, step)
+
+
+def _require_plain_list(words: list[str]) -> None:
+    """A stray space must not quietly turn `1,2, 3` into two values, or `1 .. 5` into three."""
+    for first, dots, last in zip(words, words[1:], words[2:], strict=False):
+        if dots == ".." and RANGE.fullmatch(meant := f"{first}..{last}"):
+            raise ValueError(f"Write the range without spaces: {meant}.")
+    parts = [pieces for word in words if (pieces := _split(word, at=","))]
+    has_commas = any(word[0] == "," or word != _without_comma(word) for word in words)
+    is_uneven = has_commas and len({len(pieces) for pieces in parts}) > 1
+    for pieces in parts:
+        if len(pieces) > 1 and (is_uneven or any(map(RANGE.fullmatch, pieces))):
+            raise ValueError(
+                f"Is {','.join(pieces)[:50]} one value? If so, put it in quotes. "
+                "If not, separate all the values in the same way."
+            )
+
+
+def _require_distinct(values: list[str]) -> None:
+    """Ranges that overlap would run a seed twice, and count it twice in the mean."""
+    [(value, count)] = Counter(values).most_common(1)
+    if count > 1:
+        raise ValueError(f"{value[:50]} is listed twice. A range includes both its ends.")
 
 
 def _require_few(count: int) -> None:

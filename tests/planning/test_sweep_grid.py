@@ -83,6 +83,11 @@ def test_a_swept_value_replaces_the_one_already_given(given, value, expected):
         ("--n 'a,b',c", ["a,b", "c"]),
         ("--n [1,2],[3, 4]", ["[1,2]", "[3, 4]"]),
         ("--n a( b", ["a(", "b"]),
+        ("--n 64,64, 32,32", ["64,64", "32,32"]),
+        ("--n 64 64,64", ["64", "64,64"]),
+        ("--n a=1 b=2", ["a=1", "b=2"]),
+        ("--n --fast --slow", ["--fast", "--slow"]),
+        ("+n=choice(a, b)", ["a", "b"]),
         ("+n=[64,64]", ["[64,64]"]),
         ("+n={a:1,b:2},['x','y z']", ["{a:1,b:2}", "['x','y z']"]),
         ("+n=range(1,6,2),range(1)", ["1", "3", "5", "0"]),
@@ -98,6 +103,9 @@ def test_values_are_ranges_lists_or_quoted_text(text, expected):
         (f"1..{10**29}", "a sweep can have 1,000"),
         ("1..600,1..600", "at least 1,200 runs"),
         ("1..5..0", "step of 0"),
+        ("1 .. 5", "without spaces: 1..5"),
+        ("1..10, 10..20", "10 is listed twice"),
+        *((mixed, "one value?") for mixed in ("1,2, 3", "1, 2,3", "1,2 ,3", "1..3,7 9")),
         *((near, "not a range of whole") for near in ("0.1..0.5", "1...30", "1…30", "1..")),
     ],
 )
@@ -131,6 +139,15 @@ def test_a_name_becomes_a_flag_or_an_override_as_the_script_takes_it(name, known
     assert points(grid) == [{key: "1"}, {key: "2"}]
 
 
+@pytest.mark.parametrize(
+    "options",
+    [("m.lr=0.1,0.01", "+net=[1, 2]", "seed=1..3"), ("--lr 0.1 0.01", "--a='x --y'", "--seed 1 2")],
+)
+def test_a_line_from_a_command_may_hold_several_options(options):
+    assert parse_grid(" ".join(options)) == parse_grid("\n".join(options))
+    assert len(parse_grid(" ".join(options))) == 3
+
+
 def test_one_override_in_the_box_makes_the_other_names_overrides():
     assert list(parse_grid("seed=1\nmodel.lr=2\n--epochs 3")) == ["seed=", "model.lr=", "--epochs"]
 
@@ -154,7 +171,11 @@ def test_an_override_is_one_argument_in_place_of_any_that_is_given(key, given, e
 
 @given(
     st.sampled_from(["--n", "+n="]),
-    st.lists(st.text("01.,[]()'\" \\-…", max_size=6) | st.sampled_from("0123"), min_size=1),
+    st.lists(
+        st.text("01.,[]()'\" \\-…", max_size=6)
+        | st.sampled_from([*"0123", "..", "--a", "a=1", "choice(1)"]),
+        min_size=1,
+    ),
 )
 def test_any_stored_values_come_back_from_the_box_unchanged(key, values):
     assert parse_grid(format_grid({key: values})) == {key: values}
