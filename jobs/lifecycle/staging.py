@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from jobs.lifecycle import secret_files, unreadable_files
-from jobs.models import Attempt, Job
+from jobs.models import Attempt, Dependency, Job, State
 from jobs.models.rows import locked_attempt
 from jobs.remote import stage as remote
 from jobs.schedulers.base import Batch
@@ -20,6 +20,7 @@ from jobs.transport import Connection, RemoteCallFailed, TimedOut
 LAUNCHER_FOLDERS = ("launcher", "launcher/startup")
 # Of the time after which an idle job is warned about, so that the warning can name the line.
 IDLE_STACKS_SHARE = 2 / 3
+MAX_UNUSED_OUTPUTS = 500
 
 
 def batch_of(attempt: Attempt) -> Batch:
@@ -59,7 +60,8 @@ def _send(connection: Connection, attempt: Attempt) -> None:
         "inputs": _inputs(job),
     }
     if version.cluster_path:
-        connection.remote_call(remote, request | {"sha256": ""}, seconds=300)
+        in_place = {"sha256": "", "unused_outputs": _unused_outputs(job)}
+        connection.remote_call(remote, request | in_place, seconds=300)
         return
     with _archive_of(job) as (archive, about):
         pieces = iter(lambda: archive.read(1024**2), b"")
@@ -76,6 +78,18 @@ def _inputs(job: Job) -> dict[str, str]:
         else job.account.expand(source.path or job.dataset_paths[name])
         for name, source in spec.inputs.items()
     }
+
+
+def _unused_outputs(job: Job) -> list[str]:
+    """Those that earlier jobs linked into code on the cluster, and that none reads there now."""
+    if not job.spec.inputs:
+        return []
+    links = Dependency.objects.filter(uses_output=True, job__account=job.account_id)
+    links = links.exclude(job__script_version__cluster_path="")
+    in_use = links.being_read().exclude(job__state=State.WAITING).values("parent")
+    parents = Job.objects.filter(pk__in=links.values("parent")).exclude(pk__in=in_use)
+    folders = parents.order_by("-pk").values_list("run_folder", flat=True)[:MAX_UNUSED_OUTPUTS]
+    return [f"{folder}/output" for folder in folders if folder]
 
 
 def _files(attempt: Attempt) -> dict[str, str]:

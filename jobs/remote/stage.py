@@ -45,6 +45,8 @@ def stage(request: Dict[str, Any], source: IO[bytes]) -> None:
         if not request["project_path"]:
             with suppress(OSError):
                 os.rmdir(data)
+        elif os.path.islink(data) and os.readlink(data) in request.get("unused_outputs", []):
+            os.unlink(data)
         link(target, data)
 
 
@@ -100,7 +102,10 @@ def link(target: str, path: str) -> None:
     if not os.path.lexists(path):
         os.symlink(target, path)
     elif os.path.realpath(path) != os.path.realpath(target):
-        raise Cannot(f"{path} already exists, so it cannot be a link to {target}.")
+        raise Cannot(
+            f"{path} already exists, so it cannot be a link to {target}. "
+            "Give the link another name, or remove what is there."
+        )
 
 
 def unpack(source: IO[bytes], sha256: str, code: str) -> None:

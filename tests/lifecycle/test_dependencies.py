@@ -1,5 +1,7 @@
 """One job after another: waiting, going on, and being cancelled for a parent's failure."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from jobs import submission
@@ -9,6 +11,8 @@ from jobs.lifecycle import dependencies, staging
 from jobs.lifecycle.states import move
 from jobs.models import Job, Notice, Reservation, State
 from jobs.models.rows import locked
+from jobs.remote.stage import Cannot
+from jobs.scripts.library import Source, add_script
 from jobs.upkeep import retention
 
 
@@ -175,3 +179,25 @@ def test_an_output_is_kept_for_as_long_as_a_job_needs_it(life):
     assert (
         "has been deleted" in refusal(lambda: life.submit(inputs={"x": {"job": parent.pk}}))[0][1]
     )
+
+
+def test_in_code_on_the_cluster_a_link_to_an_output_gives_way_once_nobody_reads_it(life, tmp_path):
+    def stage_after(name):
+        (tmp_path / name / "output").mkdir(parents=True)
+        life.end(parent := life.start(life.submit()))
+        Job.objects.filter(pk=parent.pk).update(run_folder=str(tmp_path / name))
+        child = life.submit(script=script, inputs={"input": {"job": parent.pk}})
+        child.run_folder = str(tmp_path / f"after-{name}")
+        child.attempt.job = child
+        staging.stage(here, child.attempt)
+        return child
+
+    here = SimpleNamespace(remote_call=lambda program, request, **_: program.stage(request, None))
+    (code := tmp_path / "a.py").touch()
+    script = add_script(life.cast.bob, Source(cluster_path=str(code))).script_id
+    first = life.start(stage_after("one"))
+    with pytest.raises(Cannot, match="another name"):
+        stage_after("two")
+    life.end(first)
+    stage_after("three")
+    assert (tmp_path / "input").readlink() == tmp_path / "three/output"
