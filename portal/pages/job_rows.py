@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from jobs.models import Job, Sweep
 from jobs.models.jobs import JobQuerySet
 from jobs.models.sweep_counts import RunCounts, counts_of
+from jobs.submission.tagging import Labels, labels_of
 
 # A job's id, and its sweep's.
 Place = tuple[int, int | None]
@@ -19,6 +20,7 @@ class SweepRow:
     counts: RunCounts
     # Of its runs that pass the list's filters.
     matching: RunCounts
+    labels: Labels
 
 
 def one_run_each(places: Iterable[Place]) -> list[Place]:
@@ -51,8 +53,11 @@ def rows_at(
     ids = [sweep_id for _, sweep_id in places if sweep_id]
     sweeps, counts = Sweep.objects.defer("grid").in_bulk(ids), counts_of(ids)
     matching = counts if filtered is None else counts_of(ids, among=filtered)
+    labels = labels_of(ids)
     return [
-        SweepRow(sweeps[sweep], found[pk], counts[sweep], matching[sweep]) if sweep else found[pk]
+        SweepRow(sweeps[sweep], found[pk], counts[sweep], matching[sweep], labels[sweep])
+        if sweep
+        else found[pk]
         for pk, sweep in places
         if pk in found
     ]

@@ -11,7 +11,7 @@ from jobs.metrics.charts import MOST_OVERLAID
 from jobs.metrics.groups import DEFAULT_METRICS, NO_OPTION, Group, Metric, Which, names_in
 from jobs.models import Job, Sweep
 from jobs.models.sweep_counts import counts_of
-from jobs.submission import sweeps
+from jobs.submission import sweeps, tagging
 from jobs.submission.sweep_tables import Results
 from portal.http.requests import Request
 from portal.pages.ids import read_id
@@ -33,6 +33,8 @@ class RunRow(NamedTuple):
     figures: list[tuple[Value, bool]]
     # Among the curves, if it is drawn.
     place: int | None
+    # Those that it does not share with the sweep.
+    tag_names: list[str]
 
 
 class Report:
@@ -102,7 +104,8 @@ class Report:
         number = min(read_id(self.request.GET.get("page")), last) or 1
         start = (number - 1) * PAGE_SIZE
         shown = runs[start : start + PAGE_SIZE]
-        jobs = Job.objects.for_display().in_bulk([run.job.pk for run in shown])
+        loaded = Job.objects.for_display().prefetch_related("tags")
+        jobs = loaded.in_bulk([run.job.pk for run in shown])
         best = [{run.job.pk for run in each} for each in self._best_runs]
         rows = (
             RunRow(
@@ -113,10 +116,15 @@ class Report:
                     for metric, winners in zip(self.table.metrics, best, strict=True)
                 ],
                 None if self.table.over else place,
+                [name for name in jobs[run.job.pk].tag_names if name not in self.labels.tag_names],
             )
             for place, run in enumerate(shown, start)
         )
         return Page(rows, number, has_next=number < last)
+
+    @cached_property
+    def labels(self) -> tagging.Labels:
+        return tagging.labels_of([self.sweep.pk])[self.sweep.pk]
 
     @property
     def most_hours(self) -> float:

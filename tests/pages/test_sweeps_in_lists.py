@@ -71,3 +71,23 @@ def test_jobs_are_found_by_their_tags_and_notes(cast, monkeypatch, rare):
     page = cast.browser(cast.bob).get("/jobs/").text
     assert "?tag=%C3%89t%C3%A9%202" in page
     assert "&lt;warmup&gt;" in page
+
+
+def test_a_sweep_is_tagged_as_a_whole_and_one_runs_tags_stay_its_own(cast):
+    sweep, bob = sweep_of(cast, tags=["draft"], note="First try"), cast.browser(cast.bob)
+    last, url = runs(sweep)[-1], f"{sweep.get_absolute_url()}tags/"
+    bob.post(f"/jobs/{last.pk}/tags/", {"tags": "draft, diverged", "note": "Odd"})
+    listing = bob.get("/jobs/").text
+    assert ["?tag=draft" in listing, "diverged" in listing, "Odd" in listing] == [
+        True,
+        False,
+        False,
+    ]
+    assert 'value="draft"' in bob.get(url).text
+    assert bob.post(url, {"tags": "x" * 51}).status_code == 422
+    page = bob.post(url, {"tags": "paper"}, follow=True).text
+    assert (page.count("?tag=paper"), page.count("?tag=diverged")) == (1, 1)
+    assert [(job.tag_names, job.note) for job in runs(sweep)[1:]] == [
+        (["paper"], "First try"),
+        (["diverged", "paper"], "Odd"),
+    ]

@@ -24,16 +24,22 @@ class TagsForm(Form):
     )
 
 
+def tags_form(request: Request, now: Job | tagging.Labels) -> TagsForm:
+    return TagsForm(posted(request), initial={"tags": ", ".join(now.tag_names), "note": now.note})
+
+
+def changes_in(typed: dict[str, Any]) -> tagging.JobChanges:
+    return tagging.JobChanges(tags=parse_tags(typed["tags"]), note=typed["note"])
+
+
 @require_http_methods(["GET", "POST"])
 def edit(request: Request, job_id: int) -> HttpResponse:
     job = access.job_to_control(request.user, job_id)
 
     def save(typed: dict[str, Any]) -> Job:
-        changes = tagging.JobChanges(tags=parse_tags(typed["tags"]), note=typed["note"])
-        return tagging.change(job, changes, request.user)
+        return tagging.change(job, changes_in(typed), request.user)
 
-    initial = {"tags": ", ".join(job.tag_names), "note": job.note}
-    form = TagsForm(posted(request), initial=initial)
+    form = tags_form(request, job)
     if form.carry_out(save):
         return redirect(job)
     response = render_tab(request, job, "job/tags.html", {"form": form})
