@@ -15,6 +15,7 @@ import tarfile
 import zipfile
 import zlib
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import IO, Dict, Iterator, List
 
 from jobs.remote.operation import (
@@ -31,6 +32,7 @@ from jobs.remote.operation import (
 )
 
 PIECE = 1024**2
+APPLE_DOUBLE = b"\x00\x05\x16\x07"
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 UNREAD = {b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"\x28\xb5\x2f\xfd": "Zstandard"}
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, struct.error, EOFError, ValueError)
@@ -52,7 +54,10 @@ class Tree:
         os.makedirs(self._path_of(name), exist_ok=True)
 
     def add_file(self, name: str, contents: IO[bytes], mode: int = 0) -> None:
-        self.write(self._cleared(name), contents, mode)
+        """macOS adds a ._cat.jpg for each cat.jpg, which a data loader would take for an image."""
+        start = contents.read(len(APPLE_DOUBLE))
+        if not (start == APPLE_DOUBLE and os.path.basename(name).startswith("._")):
+            self.write(self._cleared(name), contents, mode, start)
 
     def add_link(self, name: str, target: str) -> None:
         self._links[self._cleared(name)] = native(target)
@@ -71,10 +76,10 @@ class Tree:
                 shutil.copy(source, path)
             self.files += 1
 
-    def write(self, path: str, contents: IO[bytes], mode: int = 0) -> None:
+    def write(self, path: str, contents: IO[bytes], mode: int = 0, start: bytes = b"") -> None:
         rights = 0o777 if mode & stat.S_IXUSR else 0o666
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, rights), "wb") as file:
-            for piece in iter(lambda: contents.read(PIECE), b""):
+            for piece in chain([start], iter(lambda: contents.read(PIECE), b"")):
                 self.size += file.write(piece)
                 Progress.count(self.archive.tell(), self.archive_size, f", {self.files:,} files")
         self.files += 1

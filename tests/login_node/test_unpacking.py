@@ -38,6 +38,15 @@ def test_each_format_is_unpacked_to_a_folder_of_its_name(node):
     assert node.tree() == made | {"f.csv": b"1,2\n"}
 
 
+def test_a_tar_from_macos_loses_its_companion_files_and_no_others(tmp_path):
+    litter = dict.fromkeys(["._cats", "cats/._1.jpg"], b"\x00\x05\x16\x07\x00\x02")
+    kept = {"1.jpg": b"\x00\x05\x16\x07 by chance", "._mine": b"my notes"}
+    (tmp_path / "cats.tgz").write_bytes(tarred(litter | {f"cats/{n}": kept[n] for n in kept}))
+    made = unpacker.run({"path": f"{tmp_path}/cats.tgz", "into": f"{tmp_path}/cats"})
+    assert {path.name: path.read_bytes() for path in (tmp_path / "cats").iterdir()} == kept
+    assert (made["files"], made["size"]) == (2, sum(map(len, kept.values())))
+
+
 def test_what_exists_is_never_replaced(node):
     (node.home / "data/set").mkdir(parents=True)
     assert "already exists" in unpack(node, "set.tar", TAR)["message"]
