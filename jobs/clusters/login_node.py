@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from jobs import access
 from jobs.clusters import git_clone, operations, secret_urls, unpacking, url_fetch, url_parsing
+from jobs.clusters.operation_steps import StepResult
 from jobs.clusters.url_parsing import Url
 from jobs.errors import Forbidden, NotFound, invalid
 from jobs.files.disk import Disk
@@ -116,6 +117,20 @@ def title_of(chore: Chore) -> str:
         return f"Cloning {git_clone.Order.model_validate(chore.request).name}"
     first, *others = chore.request["urls"]
     return f"Fetching {len(others) + 1} files" if others else f"Fetching {first}"
+
+
+def state_of(chore: Chore) -> str:
+    """One of waiting, running, succeeded, failed and stopped."""
+    if not chore.ended:
+        return "running" if chore.started else "waiting"
+    state = outcome_of(chore).state
+    return {"warning": "succeeded", "skipped": "stopped"}.get(state, state)
+
+
+def outcome_of(chore: Chore) -> StepResult:
+    """Of its work, or of the login if it got no further."""
+    login, work = (step.finding for step in operations.steps_of(chore))
+    return work if login.state == "succeeded" else login
 
 
 def _start(

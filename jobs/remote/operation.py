@@ -59,10 +59,11 @@ def say(line: str) -> None:
 
 
 def in_units(size: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if size < 1000:
+    """In steps of 1,024, as the pages count."""
+    for unit in ("bytes", "KB", "MB", "GB"):
+        if size < 1024:
             return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
-        size /= 1000
+        size /= 1024
     return f"{size:.1f} TB"
 
 

@@ -106,17 +106,13 @@ def stop_operation(request: Request, operation_id: int) -> dict[str, Any]:
 
 
 def _described(chore: Chore) -> dict[str, Any]:
-    login, work = (step.finding for step in operations.steps_of(operations.revive(chore)))
-    last = work if login.state == "succeeded" else login
-    states = {"pending": "waiting", "warning": "succeeded", "skipped": "stopped"}
+    last = login_node.outcome_of(operations.revive(chore))
     return {
         "id": chore.pk,
         "kind": chore.kind,
         "title": login_node.title_of(chore),
         "cluster": chore.account.cluster.name,
-        "state": states.get(last.state, last.state)
-        if chore.ended or not chore.started
-        else "running",
+        "state": login_node.state_of(chore),
         "message": last.detail,
         "fix": last.fix,
         "output": last.output,

@@ -40,7 +40,7 @@ def test_a_stopped_download_has_no_final_name_and_is_never_joined_to_another(nod
     web.files["/set"], web.cuts = DATA, [200_000]
     web.may_hang_up.clear()
     with node.stopping("fetch", url=f"{web.url}/set", folder="~/data") as number:
-        wait_for(lambda: "of 300.0 kB" in node.show(number)["log"])
+        wait_for(lambda: "of 293.0 KB" in node.show(number)["log"])
     assert node.show(number)["state"] == "stopped"
     assert all(name.startswith(".fetching-") for name in node.tree())
     web.files["/set"] = later

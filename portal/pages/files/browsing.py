@@ -1,6 +1,7 @@
 """The page comes at once and stays, so that uploads go on. Its script asks for each folder."""
 
 import posixpath
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -42,6 +43,12 @@ class Row(NamedTuple):
     @property
     def is_archive(self) -> bool:
         return self.found.kind == "file" and unpacking.is_archive(self.label)
+
+    @property
+    def unfinished_work(self) -> str:
+        """What a fetch or an unpacking keeps beside its target."""
+        found = re.fullmatch(r"\.(fetching|unpacking)-[0-9a-f]{12}", self.label)
+        return found[1].replace("fetching", "fetch") if found else ""
 
     @property
     def delete_question(self) -> str:
@@ -102,16 +109,10 @@ def _side(user: User, cluster: Cluster) -> dict[str, Any]:
         "managed_labs": [lab for lab in labs if access.manages(user, lab)],
         "datasets": list(datasets_of(user, cluster)),
         "operations": [
-            (chore, login_node.title_of(chore), _state_of(chore))
+            (chore, login_node.title_of(chore), login_node.state_of(chore))
             for chore in map(operations.revive, chores[:RECENT_OPERATIONS])
         ],
     }
-
-
-def _state_of(chore: Chore) -> str:
-    if not chore.ended:
-        return "running"
-    return "succeeded" if chore.result.get("path") else "failed"
 
 
 def _look(request: Request, cluster: Cluster, datasets: list[Dataset]) -> dict[str, Any]:
@@ -122,7 +123,7 @@ def _look(request: Request, cluster: Cluster, datasets: list[Dataset]) -> dict[s
     path = request.GET.get("path", "")
     shown: dict[str, Any] = {"disk": disk, "path": path, "places": folders.known_places(disk)}
     try:
-        (found,) = disk.stat([path])
+        (found,) = disk.stat([folders.expanded(disk, path)])
         shown |= {"path": found.path, "crumbs": folders.crumbs_of(found.path)}
         return shown | _show(request, disk, found, datasets)
     except REFUSALS as error:

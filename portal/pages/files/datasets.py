@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import unicodedata
 from typing import Any
 
 from django import forms
@@ -76,4 +77,6 @@ def remove(request: Request, name: str, dataset_id: int) -> HttpResponse:
 
 
 def _name_for(path: str) -> str:
-    return re.sub(r"[^\w.+-]+", "-", posixpath.basename(path)[:100], flags=re.ASCII).strip(".+-")
+    letters = unicodedata.normalize("NFKD", posixpath.basename(path))
+    plain = "".join(each for each in letters if not unicodedata.combining(each))
+    return re.sub(r"[^\w.+-]+", "-", plain[:100], flags=re.ASCII).strip(".+-")

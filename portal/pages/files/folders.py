@@ -39,6 +39,15 @@ def known_places(disk: Disk) -> list[Place]:
     return found
 
 
+def expanded(disk: Disk, typed: str) -> str:
+    """A place may go by its variable, as in $SCRATCH/images."""
+    first, slash, rest = typed.partition("/")
+    if not first.startswith("$"):
+        return typed
+    name = first.strip("${}").replace("_", " ").capitalize()
+    return next((f"{p.path}{slash}{rest}" for p in places_of(disk) if p.name == name), typed)
+
+
 def crumbs_of(path: str) -> list[tuple[str, str]]:
     """The name and path of each step from the root."""
     steps = [*reversed(PurePosixPath(path).parents), PurePosixPath(path)][-MAX_CRUMBS:]

@@ -71,7 +71,7 @@ def _cluster(request: Request) -> Cluster | None:
 
 def _folder_to_open(request: Request, disk: Disk) -> str:
     """As near as can be to what the box holds, which may be a file, or only half typed."""
-    (found,) = disk.stat([request.GET.get("path", "")])
+    (found,) = disk.stat([folders.expanded(disk, request.GET.get("path", ""))])
     if found.kind == "folder":
         return found.path
     return found.nearest or posixpath.dirname(found.path)

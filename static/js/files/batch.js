@@ -112,15 +112,25 @@ export class Batch {
     this.#release ??= hold(this.id);
     const urls = Object.fromEntries(this.#begun().map((upload) => [fingerprintOf(upload), upload.url]));
     const { id, place, label, isFolder, sentBytes, totalBytes } = this;
-    remember({ id, place, label, isFolder, sentBytes, totalBytes, urls });
+    const filesLeft = this.totalFiles - this.doneFiles - this.skippedFiles;
+    remember({ id, place, label, isFolder, sentBytes, totalBytes, filesLeft, urls });
   }
 
   isSameAs({ place, label }) {
     return place.cluster === this.place.cluster && place.folder === this.place.folder && label === this.label;
   }
 
-  // Takes up the record of an unfinished batch. The cluster, not the record, says what has arrived.
-  async goOnFrom({ urls }) {
+  // What an unfinished batch's record would still lack after this one, which may hold only some of its files.
+  restOf(record) {
+    if (!this.isSameAs({ ...record, label: this.label })) return record;
+    const mine = new Set(this.uploads.filter(({ file }) => file).map(fingerprintOf));
+    const others = Object.entries(record.urls).filter(([fingerprint]) => !mine.has(fingerprint));
+    const taken = Object.keys(record.urls).length - others.length;
+    return taken ? { ...record, urls: Object.fromEntries(others), filesLeft: record.filesLeft - taken } : record;
+  }
+
+  // Takes up an unfinished batch's addresses. The cluster, not the record, says what has arrived.
+  async goOnFrom(urls) {
     for (const upload of this.uploads.filter(({ file }) => file)) {
       Object.assign(upload, { url: urls[fingerprintOf(upload)], mayHaveArrived: true });
     }

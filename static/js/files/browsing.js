@@ -76,6 +76,9 @@ document.addEventListener("click", (event) => {
 
 browser.addEventListener("submit", (event) => {
   event.preventDefault();
+  const box = event.target.elements.path;
+  // A pasted path often brings a space along.
+  if (box.value !== box.defaultValue) box.value = box.value.trim();
   go(`?${new URLSearchParams(new FormData(event.target))}`);
 });
 

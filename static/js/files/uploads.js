@@ -3,7 +3,7 @@ import { droppedEntries, pickedEntries } from "../chosen-files.js";
 import { ask } from "../confirm.js";
 import { Batch } from "./batch.js";
 import { announce, refresh, shownPlace } from "./browsing.js";
-import { abandoned, forget, recall, recallAll } from "./unfinished.js";
+import { abandoned, forget, recall, recallAll, remember } from "./unfinished.js";
 import { discard } from "./upload.js";
 import { BatchRow, UnfinishedRow } from "./upload-rows.js";
 
@@ -67,15 +67,24 @@ async function add(place, entries) {
   if (batches().some((other) => !other.hasEnded && batch.isSameAs(other) && batch.totalBytes === other.totalBytes)) {
     return announce(`${batch.label} is already being uploaded there.`, "warn");
   }
-  const earlier = [...unfinishedRows.keys()].map(recall).find((record) => record && batch.isSameAs(record));
   rows.set(batch, new BatchRow(batch, actionsOf(batch)));
   rows.get(batch).element.scrollIntoView({ block: "nearest" });
-  if (earlier) {
-    batch.goOnFrom(earlier);
-    dismiss(earlier.id);
-  }
+  takeOver(batch);
   startMore();
   draw();
+}
+
+// People choose again either all that they chose before, or only the files that have not arrived.
+function takeOver(batch) {
+  const urls = [];
+  for (const record of [...unfinishedRows.keys()].map(recall).filter(Boolean)) {
+    const rest = batch.isSameAs(record) ? null : batch.restOf(record);
+    if (rest === record) continue;
+    urls.push(record.urls);
+    if (rest?.filesLeft) remember(rest);
+    else dismiss(record.id);
+  }
+  if (urls.length) batch.goOnFrom(Object.assign({}, ...urls));
 }
 
 function actionsOf(batch) {
@@ -113,7 +122,7 @@ async function showUnfinished({ id }) {
     choose: () => choose(record.isFolder ? "folder" : "files", record.place),
     async discard(button) {
       if (!(await ask(`This gives up the upload of ${record.label}. ${WHAT_STAYS}`, button))) return;
-      const removals = await Promise.all(Object.values(record.urls).map(discard));
+      const removals = await Promise.all(Object.values(recall(id)?.urls ?? {}).map(discard));
       if (!removals.every(Boolean)) announce(NOT_REMOVED, "warn");
       dismiss(id);
     },

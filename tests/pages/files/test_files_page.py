@@ -7,6 +7,7 @@ import tarfile
 import pytest
 from asgiref.sync import async_to_sync
 
+from jobs.clusters import login_node, operations
 from jobs.files.disk import Disk
 from jobs.files.path_checks import path_problems
 from jobs.models import Chore, Dataset
@@ -58,6 +59,35 @@ def test_archives_offer_unpack_and_only_ones_own_fetches_are_listed(cast, home):
     assert f"unpack?cluster=falcon&amp;path={home}/set.tar.gz" in page
     assert "Unpacking of-bob.zip" in page
     assert "of-carol" not in page
+
+
+def test_a_stopped_fetch_is_not_a_failure_and_what_it_left_is_named(cast, home):
+    (home / ".fetching-2ef32caa6d2a").mkdir()
+    operations.stop(login_node.fetch(cast.bob, cast.falcon, ["http://127.0.0.1:1/a"], "~"))
+
+    page = shown(cast)
+
+    assert 'data-state="stopped"' in page
+    assert "an unfinished fetch" in page
+
+
+def test_the_path_box_and_the_picker_know_a_place_by_its_variable(cast, home):
+    (home / "fast/set").mkdir(parents=True)
+    cast.bob.accounts.update(variables={"GROUP_SCRATCH": f"{home}/fast"})
+    query = {"cluster": "falcon", "path": "${GROUP_SCRATCH}/set"}
+
+    picker = cast.browser(cast.bob).get("/files/picker/", query).text
+
+    assert f'data-folder="{home}/fast/set"' in picker
+    assert f'data-folder="{home}/fast/set"' in shown(cast, **query)
+    assert f'data-folder="{home}"' in shown(cast, path="$HOME")
+    assert f"There is no {home}/$NONE on falcon." in shown(cast, path="$NONE")
+
+
+def test_the_name_offered_for_a_data_set_keeps_accented_letters(cast):
+    form = cast.browser(cast.bob).get("/files/falcon/datasets/new/", {"path": "/a/Données 2"})
+
+    assert 'value="Donnees-2"' in form.text
 
 
 def test_each_dead_end_says_why_and_leads_somewhere(cast):

@@ -54,12 +54,14 @@ def test_an_upload_outlives_browsing_a_restart_and_a_reload(
     page.on("dialog", lambda leaving: leaving.accept())
     uploads = page.locator("#uploads")
 
-    choose(page, "Upload files", source)
+    (note := tmp_path / "note.txt").write_text("Only the other file is chosen again.")
+    choose(page, "Upload files", [note, source])
+    expect(uploads).to_contain_text("1 of 2 files")
     wait_for(lambda: arrived(home / "data"))
     page.get_by_role("link", name="Home", exact=True).click()
     expect(page.get_by_role("link", name="data", exact=True)).to_be_visible()
     page.go_back()
-    expect(page.locator("td.file-name")).to_contain_text("an unfinished upload")
+    expect(page.locator("td.file-name", has_text="set.bin")).to_contain_text("an unfinished upload")
     expect(uploads).to_contain_text("Uploading…")
 
     with site.stopped():
