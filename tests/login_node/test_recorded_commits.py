@@ -42,6 +42,7 @@ def test_an_untracked_file_is_a_change_only_if_it_is_sent(repository):
     repository.commit({"train.py": "1", "README": "", ".gitignore": "scratch/\n"})
     folder_of(top, {"__pycache__/a.pyc": "", "scratch/try.py": ""}, ".")
     assert (described(top)["dirty"], described(top / "scratch")["dirty"]) == (False, True)
+    assert described(top, "train.py", "scratch/try.py")["dirty"]
     (top / "new.py").touch()
     assert (described(top, "train.py")["dirty"], described(top)["dirty"]) == (False, True)
     (top / "README").write_text("changed")

@@ -42,7 +42,8 @@ def _has_changes(root: Path, paths: Sequence[Path]) -> bool:
     if _git(root, "status", "--porcelain", "--untracked-files=no") != "":
         return True
     others = _git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", *sent) or ""
-    is_ignored = not _git(root, "ls-files", "--", sent[0])
+    code = [sent[0], *(name for name in sent[1:] if name.endswith(".py"))]
+    is_ignored = _git(root, "ls-files", "--error-unmatch", "--", *code) is None
     names = filter(None, others.split("\0"))
     return is_ignored or any(not any(map(is_litter, name.split("/"))) for name in names)
 
