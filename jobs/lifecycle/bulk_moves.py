@@ -1,4 +1,4 @@
-"""Three of the moves in `states`, made for a sweep's many runs in a fixed number of queries.
+"""Some of the moves in `states`, made for a sweep's many runs in a fixed number of queries.
 
 Each leaves the rows that `states.move` would, and expects the lab's lock to be held.
 """
@@ -20,6 +20,7 @@ from jobs.models import (
     Event,
     Job,
     LedgerLine,
+    Reason,
     Reservation,
     State,
     User,
@@ -64,6 +65,14 @@ def cancel_all(ids: Collection[int], by: User) -> None:
         _end_unsent(unsent, by)
 
 
+def strand_all(ids: Collection[int], why: str) -> None:
+    """Cancel waiting runs of one sweep, whose parent did not succeed."""
+    if jobs := _locked(ids, [State.WAITING]):
+        attempts = Attempt.objects.filter(pk__in=[job.attempt.pk for job in jobs])
+        attempts.update(cancel_asked_at=timezone.now(), cancel_reason=why)
+        _end_unsent(jobs, None, Reason.DEPENDENCY)
+
+
 def resume_all(ids: Collection[int], by: User) -> None:
     """From a final state to waiting, each with a new attempt."""
     jobs = _locked(ids, FINAL)
@@ -90,7 +99,7 @@ def resume_all(ids: Collection[int], by: User) -> None:
         pubsub.publish_on_commit(pubsub.account_topic(job.account_id))
 
 
-def _end_unsent(jobs: list[Job], by: User) -> None:
+def _end_unsent(jobs: list[Job], by: User | None, reason: str = "") -> None:
     now, ids = timezone.now(), [job.attempt.pk for job in jobs]
     Attempt.objects.filter(pk__in=ids).update(
         outcome=State.CANCELLED,
@@ -102,7 +111,7 @@ def _end_unsent(jobs: list[Job], by: User) -> None:
     )
     Reservation.objects.filter(attempt__in=ids).delete()
     _rows(jobs).update(
-        state=State.CANCELLED, reason="", diagnosis=None, ended=now, waiting_for="", hold=""
+        state=State.CANCELLED, reason=reason, diagnosis=None, ended=now, waiting_for="", hold=""
     )
     charges = LedgerLine.objects.filter(job=OuterRef("pk"), kind=LedgerLine.Kind.CHARGE)
     hours = charges.order_by().values("job").annotate(hours=Sum("gpu_hours")).values("hours")

@@ -6,11 +6,13 @@ scheduler and across clusters, holds no quota, and outlasts a parent's automatic
 
 from django.utils import timezone
 
+from jobs.lifecycle.bulk_moves import strand_all
 from jobs.lifecycle.states import move
 from jobs.models import FINAL, Dependency, Job, Lab, Reason, State
 from jobs.models.rows import update
 
 # In one admission, which holds the lab's lock. The next one is a second away.
+# A sweep's runs go together, however many they are.
 MAX_CANCELS = 50
 ENDINGS: dict[str, str] = {
     State.FAILED: "failed",
@@ -28,11 +30,16 @@ def cancel_stranded(lab: Lab) -> bool:
     # From the end, so that each job is left with the first of its parents.
     rows = broken.order_by("job", "parent").values_list("job", "parent", "parent__state")
     causes = {job_id: cause for job_id, *cause in reversed(rows[:MAX_CANCELS])}
-    for job in Job.objects.for_display().filter(pk__in=causes).order_by("pk"):
+    found = Job.objects.for_display().filter(pk__in=causes).order_by("pk")
+    for job in {(job.sweep_id, None if job.sweep_id else job.pk): job for job in found}.values():
         parent_id, state = causes[job.pk]
         reason = f"job {parent_id}, which it waited for, {ENDINGS[state]}"
-        update(job.attempt, cancel_asked_at=timezone.now(), cancel_reason=reason)
-        move(job, State.CANCELLED, reason=Reason.DEPENDENCY)
+        if job.sweep_id:
+            runs = broken.filter(job__sweep=job.sweep_id, parent=parent_id)
+            strand_all(list(runs.values_list("job", flat=True)), reason)
+        else:
+            update(job.attempt, cancel_asked_at=timezone.now(), cancel_reason=reason)
+            move(job, State.CANCELLED, reason=Reason.DEPENDENCY)
     return bool(causes)
 
 

@@ -1,6 +1,6 @@
 """The one function that changes a job's state, and the rows that change with it.
 
-`bulk_moves` repeats three of these moves for a whole sweep. Change the two together.
+`bulk_moves` repeats some of these moves for a whole sweep. Change the two together.
 """
 
 from typing import Any

@@ -7,9 +7,10 @@ import pytest
 from django.db import transaction
 
 from jobs import notices, submission
-from jobs.lifecycle import bulk_moves, states
+from jobs.lifecycle import bulk_moves, dependencies, states
 from jobs.lifecycle.admission import admit
 from jobs.models import Attempt, AuditEntry, Event, Job, Notice, Reservation, State, Sweep
+from jobs.models.rows import update
 from jobs.notices.mail import send_due
 from jobs.scripts.library import Source, add_script
 from jobs.submission import sweeps
@@ -90,6 +91,27 @@ def test_runs_that_move_together_are_left_as_one_move_each_would_leave_them(cast
     for tables in (resumed, together):
         tables[Job] = [re.sub(r"'current_id': \d+", "", row) for row in tables[Job]]
     assert (len(ended), together) == (2, resumed)
+
+
+def test_runs_whose_parent_failed_are_cancelled_together_as_one_move_each_would(
+    cast, django_assert_max_num_queries, monkeypatch
+):
+    monkeypatch.setattr(dependencies, "MAX_CANCELS", 2)
+    parent = submission.create(submission.draft(cast.bob, cast.spec()))
+    sweep = sweep_of(cast, "--seed 1..6", after=[parent.pk])
+    finish(parent, State.FAILED)
+
+    def one_by_one():
+        why = f"job {parent.pk}, which it waited for, failed"
+        for job in runs(sweep):
+            update(job.attempt, cancel_asked_at=job.created, cancel_reason=why)
+            states.move(job, State.CANCELLED, reason="dependency")
+
+    def together():
+        with django_assert_max_num_queries(35):
+            dependencies.cancel_stranded(cast.vision)
+
+    assert rows_after(together) == rows_after(one_by_one)
 
 
 def test_a_sweep_is_one_notice_and_one_more_after_a_rerun(cast, settings, mailoutbox):
