@@ -12,6 +12,7 @@ from jobs.clusters.operation_steps import StepResult
 from jobs.clusters.url_parsing import Url
 from jobs.errors import Forbidden, NotFound, invalid
 from jobs.files.disk import Disk
+from jobs.files.protocol import label
 from jobs.models import Account, Chore, Cluster, Script, ScriptVersion, User
 from jobs.scripts import library
 
@@ -112,7 +113,7 @@ def operation_to_watch(user: User, chore_id: int) -> Chore:
 
 def title_of(chore: Chore) -> str:
     if chore.kind == Chore.Kind.UNPACK:
-        return f"Unpacking {posixpath.basename(chore.request['path'])}"
+        return f"Unpacking {label(posixpath.basename(chore.request['path']))}"
     if chore.kind == Chore.Kind.CLONE:
         return f"Cloning {git_clone.Order.model_validate(chore.request).name}"
     first, *others = chore.request["urls"]

@@ -20,6 +20,8 @@ import time
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
+from jobs.remote.disk_paths import as_name
+
 Json = Dict[str, Any]
 
 TICK_SECONDS = 0.5
@@ -215,7 +217,7 @@ def main() -> None:
     exec(order["source"], module)
     try:
         with explaining():
-            tell(result=module["run"](recoded(order["request"], native)))
+            tell(result=module["run"](recoded(order["request"], as_name)))
     except Failed as failure:
         tell(failure={"cause": str(failure), "fix": failure.fix, "output": failure.output})
     finally:

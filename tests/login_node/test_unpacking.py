@@ -1,6 +1,7 @@
 import errno
 import gzip
 import io
+import os
 import random
 import tarfile
 import zipfile
@@ -45,6 +46,12 @@ def test_a_tar_from_macos_loses_its_companion_files_and_no_others(tmp_path):
     made = unpacker.run({"path": f"{tmp_path}/cats.tgz", "into": f"{tmp_path}/cats"})
     assert {path.name: path.read_bytes() for path in (tmp_path / "cats").iterdir()} == kept
     assert (made["files"], made["size"]) == (2, sum(map(len, kept.values())))
+
+
+def test_a_name_that_is_not_utf_8_is_taken_as_the_listing_gives_it(node):
+    (node.home / os.fsdecode(b"caf\xe9.tar")).write_bytes(TAR)
+    assert node.do("unpack", path="~/caf\uf6e9.tar")["title"] == "Unpacking caf\ufffd.tar"
+    assert node.tree(os.fsdecode(b"caf\xe9")) == FILES
 
 
 def test_what_exists_is_never_replaced(node):
