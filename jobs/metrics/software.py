@@ -35,6 +35,12 @@ class CodeComparison:
     has_withheld: bool = False
     is_on_cluster: bool = False
 
+    @property
+    def private_files(self) -> frozenset[str]:
+        """Their owner sees these folded away, so that a screen can be shared."""
+        assert self.new
+        return self.groups[0].shared.private_files | self.new.shared.private_files
+
 
 @dataclass(frozen=True)
 class PackageComparison:
@@ -71,6 +77,7 @@ def compare_packages(jobs: Sequence[Job]) -> PackageComparison:
     names = sorted({name for each in tables for name in each}, key=lambda n: (n != "python", n))
     every = [Difference(name, [table.get(name) for table in tables]) for name in names]
     rows = [row for row in every if len(set(row.values)) > 1]
+    rows.sort(key=lambda row: None in row.values)  # Changed versions first.
     unknown = _numbers([job for job in jobs if job.pk not in ids])
     return PackageComparison(groups, rows, len(every) - len(rows), unknown)
 

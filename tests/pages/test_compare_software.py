@@ -1,5 +1,7 @@
 """Compare shows how runs' code and packages differ."""
 
+from bs4 import BeautifulSoup
+
 from jobs.models import PackageList
 from tests.harness.projects import add_project
 from tests.harness.site import change
@@ -28,6 +30,16 @@ def test_another_reader_learns_nothing_of_a_private_file_not_even_that_it_differ
         page = cast.browser(reader).get(compare_url(*jobs))
         assert ("KEY=" in page.text, page.context["code"].count) == (False, 0)
         assert "private to their owner are not compared" in page.text
+
+
+def test_the_owners_private_file_is_folded_away(cast):
+    jobs = [run_of(cast, {"train.py": f"# {key}", ".env": f"KEY={key}"}) for key in "ab"]
+    page = cast.browser(cast.bob).get("/compare/", {"job": [job.pk for job in jobs]})
+    folds = BeautifulSoup(page.text, "html.parser").select(".changed-file")
+    assert {fold.span.text: fold.has_attr("open") for fold in folds} == {
+        "train.py": True,
+        ".env": False,
+    }
 
 
 def test_jobs_are_said_to_have_run_the_same_code_only_if_muster_kept_it(cast):

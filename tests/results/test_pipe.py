@@ -8,9 +8,6 @@ from jobs.files.disk import Disk
 from jobs.results import fetching, pipe
 from jobs.results.contents import Unavailable
 from jobs.runtime import dispatch
-from tests.harness.disk import home
-
-__all__ = ["home"]
 
 
 @pytest.fixture
