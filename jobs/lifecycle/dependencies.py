@@ -29,7 +29,7 @@ def cancel_stranded(lab: Lab) -> bool:
     )
     # From the end, so that each job is left with the first of its parents.
     rows = broken.order_by("job", "parent").values_list("job", "parent", "parent__state")
-    causes = {job_id: cause for job_id, *cause in reversed(rows[:MAX_CANCELS])}
+    causes = {pk: (parent, state) for pk, parent, state in reversed(rows[:MAX_CANCELS])}
     found = Job.objects.for_display().filter(pk__in=causes).order_by("pk")
     for job in {(job.sweep_id, None if job.sweep_id else job.pk): job for job in found}.values():
         parent_id, state = causes[job.pk]

@@ -100,7 +100,11 @@ def write_secrets(path: str, text: str) -> None:
 
 def link(target: str, path: str) -> None:
     if not os.path.lexists(path):
-        os.symlink(target, path)
+        try:
+            os.symlink(target, path)
+        except OSError as error:
+            # Its own error names the target, as if that were to be written.
+            raise OSError(error.errno, error.strerror, path) from None
     elif os.path.realpath(path) != os.path.realpath(target):
         raise Cannot(
             f"{path} already exists, so it cannot be a link to {target}. "

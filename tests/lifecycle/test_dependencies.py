@@ -11,7 +11,7 @@ from jobs.lifecycle import dependencies, staging
 from jobs.lifecycle.states import move
 from jobs.models import Job, Notice, Reservation, State
 from jobs.models.rows import locked
-from jobs.remote.stage import Cannot
+from jobs.remote.stage import Cannot, link
 from jobs.scripts.library import Source, add_script
 from jobs.upkeep import retention
 
@@ -201,3 +201,9 @@ def test_in_code_on_the_cluster_a_link_to_an_output_gives_way_once_nobody_reads_
     life.end(first)
     stage_after("three")
     assert (tmp_path / "input").readlink() == tmp_path / "three/output"
+
+
+def test_a_link_that_cannot_be_made_is_named_and_not_its_target(tmp_path):
+    with pytest.raises(FileNotFoundError) as raised:
+        link("/data", str(tmp_path / "gone/input"))
+    assert raised.value.filename == str(tmp_path / "gone/input")
