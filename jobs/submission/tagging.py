@@ -1,7 +1,7 @@
 """The tags and the note of a job, or of all a sweep's runs."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from django.db import transaction
@@ -30,23 +30,24 @@ class Labels(NamedTuple):
 
 
 def labels_of(sweep_ids: Collection[int]) -> dict[int, Labels]:
-    """What each sweep's first and last runs share, which spares a list from reading the rest."""
+    """Those of most of a sweep's first, middle and last runs. A list cannot read them all."""
     if not sweep_ids:
         return {}
-    runs = Job.objects.filter(sweep__in=sweep_ids).values("sweep")
-    ends = runs.annotate(first=Min("pk"), last=Max("pk")).values_list("sweep", "first", "last")
-    tags, notes = defaultdict(list), {}
-    found = Job.objects.filter(pk__in=[pk for _, *pair in ends for pk in pair]).order_by("tags")
-    for pk, note, tag in found.values_list("pk", "note", "tags__name"):
-        tags[pk].append(tag)
-        notes[pk] = note
-    return {
-        sweep_id: Labels(
-            [name for name in tags[first] if name and name in tags[last]],
-            notes[first] if notes[first] == notes[last] else "",
-        )
-        for sweep_id, first, last in ends
-    }
+    runs = Job.objects.filter(sweep__in=sweep_ids)
+    ends = runs.values("sweep").annotate(first=Min("pk"), last=Max("pk"))
+    ids = [pk for a, z in ends.values_list("first", "last") for pk in (a, (a + z) // 2, z)]
+    samples = defaultdict(list)
+    for job in Job.objects.filter(pk__in=ids).only("sweep", "note").prefetch_related("tags"):
+        samples[job.sweep_id].append(job)
+    return {sweep_id: _usual(samples[sweep_id]) for sweep_id in sweep_ids}
+
+
+def _usual(jobs: list[Job]) -> Labels:
+    def of_most(values: Iterable[str]) -> list[str]:
+        return [value for value, count in Counter(values).items() if 2 * count > len(jobs)]
+
+    notes = of_most(job.note for job in jobs)
+    return Labels(of_most(name for job in jobs for name in job.tag_names), "".join(notes))
 
 
 @transaction.atomic

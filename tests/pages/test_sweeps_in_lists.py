@@ -83,11 +83,14 @@ def test_a_sweep_is_tagged_as_a_whole_and_one_runs_tags_stay_its_own(cast):
         False,
         False,
     ]
+    runs(sweep)[0].tags.create(name="lucky")
+    assert bob.get(f"/jobs/new?sweep={sweep.pk}").context["form"].data["tags"] == "draft"
     assert 'value="draft"' in bob.get(url).text
     assert bob.post(url, {"tags": "x" * 51}).status_code == 422
-    page = bob.post(url, {"tags": "paper"}, follow=True).text
+    page = bob.post(url, {"tags": "paper", "note": "Final"}, follow=True).text
+    assert ("First try" in listing, "Final" in page) == (True, True)
     assert (page.count("?tag=paper"), page.count("?tag=diverged")) == (1, 1)
     assert [(job.tag_names, job.note) for job in runs(sweep)[1:]] == [
-        (["paper"], "First try"),
+        (["paper"], "Final"),
         (["diverged", "paper"], "Odd"),
     ]

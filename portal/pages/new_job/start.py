@@ -14,7 +14,7 @@ from jobs.models import Job, ScriptVersion, Sweep, User
 from jobs.planning.spec import JobSpec
 from jobs.scripts import library
 from jobs.scripts.empty_project import empty_project
-from jobs.submission import presets, sweeps
+from jobs.submission import presets, sweeps, tagging
 from jobs.submission.entry_points import default_name
 from jobs.submission.needs import Needs
 from portal.pages.ids import read_id
@@ -170,7 +170,9 @@ def _can_go_on(user: User, job: Job) -> bool:
 
 def _from_sweep(user: User, sweep: Sweep, first: Job) -> tuple[Origins, list[str]]:
     origins, notes = _from_job(user, first, {})
+    own: dict[str, Any]
     own = {"name": sweep.name, "grid": dict(sweep.grid), "at_once": sweep.at_once}
+    own["tags"] = tagging.labels_of([sweep.pk])[sweep.pk].tag_names
     origins.given |= as_typed(own)
     return origins, notes
 
