@@ -194,8 +194,18 @@ class Download:
                 raise Changed
             with open(self.note, "w") as file:
                 json.dump(note, file)
+        self._require_room(answer.size or 0)
         speed = (size - start) / max(time.monotonic() - since, 0.001)
         Progress.count(size, answer.size, f", {in_units(speed)}/s")
+
+    def _require_room(self, whole: int) -> None:
+        """Or it would fill the disk before failing, and running jobs would fail with it."""
+        disk = shutil.disk_usage(os.path.dirname(self.data))
+        if disk.total and whole - self.size > disk.free:
+            room = in_units(disk.free + self.size)
+            if not self.began[1]:
+                self._discard()
+            raise Failed(f"It is {in_units(whole)}, and the disk has room for {room}.", MORE_ROOM)
 
     def _failure(self, answer: Optional[Answer], said: str) -> Failed:
         for pattern, cause, fix in CAUSES:
@@ -246,9 +256,11 @@ def fetch(file: Json, overwrite: bool) -> List[str]:
         download = Download(folder, file)
         try:
             download.complete()
-        except BaseException:
+        except BaseException as error:
             if not download.size:
                 shutil.rmtree(folder, ignore_errors=True)
+            elif isinstance(error, Failed):
+                error.fix += f" The first {in_units(download.size)} stay in {folder}."
             raise
         size, answer = download.size, download.answer
         with open(download.data, "ab") as data:

@@ -1,9 +1,12 @@
 import random
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from jobs.clusters import operations, secret_urls
 from jobs.models import Chore
+from jobs.remote import operation, url_fetcher
 from tests.harness.machine import free_port, require, wait_for
 
 DATA = random.Random(0).randbytes(300_000)
@@ -48,6 +51,25 @@ def test_a_stopped_download_has_no_final_name_and_is_never_joined_to_another(nod
     assert node.tree() == {"set": later}
     assert web.asked[1][1] > 0
     assert ("Starting again" in done["log"]) == (later != DATA)
+
+
+def test_a_file_with_no_room_is_refused_before_it_fills_the_disk(web, tmp_path, monkeypatch):
+    def run():
+        file = {"url": f"{web.url}/set", "shown": "set", "path": f"{tmp_path}/set"}
+        with pytest.raises(operation.Failed) as failure:
+            url_fetcher.run({"files": [file], "overwrite": False})
+        return failure.value
+
+    require("curl")
+    monkeypatch.setenv("no_proxy", "*")
+    web.files["/set"], web.cuts = DATA, [1024] * 2
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**6, free=1024))
+        assert str(run()) == "It is 293.0 KB, and the disk has room for 2.0 KB."
+    assert not list(tmp_path.iterdir())
+
+    monkeypatch.setattr(url_fetcher, "MAX_FRUITLESS_TRIES", 0)
+    assert f"The first 1.0 KB stay in {tmp_path}/.fetching-" in run().fix
 
 
 def test_nothing_is_replaced_unasked(node, web):
