@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from django.db.models import Min
 from pydantic import ValidationError
 
 from jobs import access
 from jobs.errors import Forbidden, NotFound, Problem, invalid
 from jobs.files.errors import Busy, Changed, Exists, NoSpace
 from jobs.files.protocol import MAX_ITEMS, MAX_PATH, DiskReply, Listing, Place, Space, Status, label
-from jobs.models import Account, Cluster, Job, User
+from jobs.models import Account, Cluster, Dependency, Job, User
 from jobs.remote.disk_uploads import SHORT_BODY
 from jobs.results import pipe
 from jobs.results.contents import Contents, Unavailable
@@ -137,7 +138,14 @@ class Disk:
             (f"the run folder of job {number}, which has not ended", folder)
             for number, folder in active.values_list("pk", "run_folder")
         ]
-        return {"in_use": in_use, **self._main_folders()}
+        read = Dependency.objects.being_read().filter(parent__account=self.account)
+        readers = read.values_list("parent", "parent__run_folder").annotate(Min("job")).order_by()
+        being_read = [
+            (f"the output of job {parent}, which job {job} still needs", f"{folder}/output")
+            for parent, folder, job in readers
+            if folder
+        ]
+        return {"in_use": in_use, "being_read": being_read, **self._main_folders()}
 
     def _parse(self, line: bytes) -> DiskReply:
         try:

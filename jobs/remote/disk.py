@@ -12,7 +12,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
-from typing import BinaryIO, Iterator, List
+from typing import Any, BinaryIO, Iterator, List
 
 from jobs.remote.disk_paths import (
     as_text,
@@ -156,7 +156,7 @@ class Request:
     def delete(self) -> Json:
         self.spare_what_is_needed()
         if stat.S_ISDIR(os.lstat(self.path).st_mode):
-            shutil.rmtree(self.path)
+            shutil.rmtree(self.path, onerror=stop_deleting)
         else:
             os.unlink(self.path)
         return {}
@@ -180,6 +180,10 @@ class Request:
         needed = [("one of your account's main folders", path) for _, path in own]
         needed += [("the key by which Muster logs in", full_path("~/.ssh/authorized_keys"))]
         needed += [(what, full_path(path)) for what, path in self.fields["in_use"]]
+        for what, path in self.fields["being_read"]:
+            if real.startswith(os.path.join(os.path.realpath(full_path(path)), "")):
+                raise Refused(f"It is part of {what}.")
+            needed.append((what, full_path(path)))
         for what, path in needed:
             ways = {path, os.path.realpath(path)}
             if any(f"{way}/".startswith((f"{real}/", f"{self.path}/")) for way in ways):
@@ -257,6 +261,14 @@ def version_of(found: os.stat_result) -> str:
 
 def reraise(error: OSError) -> None:
     raise error
+
+
+def stop_deleting(_: object, path: str, failure: Any) -> None:
+    """rmtree's own error has only the last part of the path."""
+    error = failure[1]
+    if not isinstance(error, FileNotFoundError):
+        said = f"{error.strerror or error}. The delete stopped there, and other files may be gone"
+        raise OSError(error.errno, said, path)
 
 
 def refusal(error: Exception, path: str) -> Json:

@@ -9,6 +9,7 @@ import os
 import re
 import stat
 from contextlib import suppress
+from typing import Dict
 
 # A byte that is not UTF-8 travels as the private-use character at STAND_IN plus its value, which,
 # unlike a surrogate, can be put in JSON, a page and a URL. A name that holds such a character has
@@ -40,6 +41,17 @@ def full_path(text: str) -> str:
     """A path that starts with ~, or with no slash, is in the home folder."""
     path = as_name(text[2:].lstrip("/") if text == "~" or text.startswith("~/") else text)
     return "/" + os.path.normpath(os.path.join(os.path.expanduser("~"), path)).lstrip("/")
+
+
+def place_name(variable: str) -> str:
+    return variable.replace("_", " ").capitalize()
+
+
+def in_places(text: str, places: Dict[str, str]) -> str:
+    """A path may start with a place's variable, as $SCRATCH/images does. `places` is by name."""
+    first, slash, rest = text.partition("/")
+    path = places.get(place_name(first.strip("${}"))) if first.startswith("$") else None
+    return f"{path}{slash}{rest}" if path else text
 
 
 def is_secret(real_path: str) -> bool:

@@ -6,7 +6,7 @@ import pwd
 from contextlib import suppress
 from typing import Dict, Iterator, List, Tuple
 
-from jobs.remote.disk_paths import full_path
+from jobs.remote.disk_paths import full_path, place_name
 
 MAX_PLACES = 20
 MAX_GROUPS = 50
@@ -30,7 +30,7 @@ def candidates(run_root: str, variables: Dict[str, str]) -> Iterator[Place]:
     home = full_path("~")
     yield "Home", home
     for name, value in sorted(variables.items(), key=lambda each: "SCRATCH" not in each[0]):
-        yield name.replace("_", " ").capitalize(), full_path(value)
+        yield place_name(name), full_path(value)
     user = os.path.basename(home)
     with suppress(KeyError):
         user = pwd.getpwuid(os.getuid()).pw_name

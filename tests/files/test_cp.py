@@ -98,6 +98,14 @@ def test_a_folder_is_copied_once_and_nothing_is_replaced_unasked(way):
     assert files_in(destination / "made") == {"new": b"new"}
 
 
+def test_a_place_goes_by_its_variable_and_an_unknown_one_makes_no_folder(here, home, capsys):
+    fill(here, {"a": b"a"})
+    assert main(["cp", "a", "falcon:$NOWHERE/"]) == 1
+    assert "$NOWHERE is none of your places on falcon." in capsys.readouterr().err
+    assert main(["cp", "a", "falcon:$HOME/set/"]) == main(["cp", "falcon:${HOME}/set/a", "b"]) == 0
+    assert (files_in(home), files_in(here)) == ({"set/a": b"a"}, {"a": b"a", "b": b"a"})
+
+
 def test_a_second_run_goes_on_unless_the_source_has_changed(way, monkeypatch):
     origin, destination, cp = way
 

@@ -12,6 +12,7 @@ from jobs.files import uploads
 from jobs.files.disk import Disk
 from jobs.files.errors import Changed, Exists
 from jobs.models import Job
+from jobs.remote import disk as remote_disk
 from jobs.results import fetching, pipe
 from jobs.results.contents import text_contents
 from tests.harness.machine import OLD_PYTHON, require
@@ -113,6 +114,34 @@ def test_the_folder_of_a_job_that_has_not_ended_is_spared(cast, disk, home):
     Job.objects.update(state="succeeded")
     disk.delete("runs")
     assert not folder.exists()
+
+
+def test_output_that_another_job_still_needs_is_spared(cast, disk, home):
+    parent, child = cast.job(state="succeeded"), cast.job(cast.carol, state="waiting")
+    write(home / "runs/m1/output/set/a"), write(home / "runs/m1/logs/a")
+    Job.objects.filter(pk=parent.pk).update(run_folder=f"{home}/runs/m1")
+    child.dependencies.create(parent=parent, uses_output=True)
+    for path in ("runs", "runs/m1/output", "runs/m1/output/set/a"):
+        with pytest.raises(Invalid, match=f"output of job {parent.pk}, which job {child.pk} still"):
+            disk.delete(path)
+    disk.delete("runs/m1/logs")
+    Job.objects.update(state="succeeded")
+    disk.delete("runs")
+    assert not list(home.iterdir())
+
+
+def test_a_delete_that_stops_part_way_says_where(home, monkeypatch):
+    def refuse(name, **_):
+        raise PermissionError(13, "Permission denied", name)
+
+    kept, out = write(home / "set/locked/a"), io.BytesIO()
+    needed = {"in_use": [], "being_read": [], "run_root": "", "variables": {}}
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", refuse)
+        remote_disk.serve({"action": "delete", "path": "set", **needed}, io.BytesIO(), out)
+    reply = json.loads(out.getvalue())
+    assert (reply["kind"], reply["path"]) == ("denied", str(kept))
+    assert reply["message"].endswith("other files may be gone.")
 
 
 def test_deleting_follows_no_link(disk, home):

@@ -12,6 +12,7 @@ from jobs.errors import Forbidden, Invalid, NotFound
 from jobs.files.disk import Disk
 from jobs.files.protocol import Place, label
 from jobs.models import Cluster
+from jobs.remote.disk_paths import in_places
 from jobs.results.contents import Unavailable
 from portal.http.requests import Request
 from portal.pages.ids import read_id
@@ -40,12 +41,8 @@ def known_places(disk: Disk) -> list[Place]:
 
 
 def expanded(disk: Disk, typed: str) -> str:
-    """A place may go by its variable, as in $SCRATCH/images."""
-    first, slash, rest = typed.partition("/")
-    if not first.startswith("$"):
-        return typed
-    name = first.strip("${}").replace("_", " ").capitalize()
-    return next((f"{p.path}{slash}{rest}" for p in places_of(disk) if p.name == name), typed)
+    places = places_of(disk) if typed.startswith("$") else []
+    return in_places(typed, {place.name: place.path for place in reversed(places)})
 
 
 def crumbs_of(path: str) -> list[tuple[str, str]]:

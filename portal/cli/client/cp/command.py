@@ -37,8 +37,9 @@ def run(portal: Portal, options: argparse.Namespace) -> int:
         raise Failure(f"Copy between this computer and one cluster, as in `{example}`.")
     cluster, here = Cluster(portal, from_cluster or to_cluster), ThisComputer()
     plan = Plan(here if to_cluster else cluster, cluster if to_cluster else here, options.overwrite)
-    for _, source in sources:
-        plan.add(source, to, is_alone=len(sources) == 1)
+    to = cluster.expanded(to) if to_cluster else to
+    for name, source in sources:
+        plan.add(cluster.expanded(source) if name else source, to, is_alone=len(sources) == 1)
     errors = Copier(plan, cluster).copy_all()
     for folder in plan.empty_folders:
         plan.destination.make_folder(folder)

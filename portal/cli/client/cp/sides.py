@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from jobs.remote.disk_paths import as_name, as_text, is_partial, target_of
+from jobs.remote.disk_paths import as_name, as_text, in_places, is_partial, target_of
 from portal.cli.client.connection import Failure, Portal, Refused
 
 
@@ -68,6 +68,16 @@ class Cluster:
     def __init__(self, portal: Portal, name: str) -> None:
         self.portal, self.name = portal, name
         self.route = f"/clusters/{name}"
+
+    def expanded(self, path: str) -> str:
+        """Or a quoted $SCRATCH would make a folder of that name at home."""
+        if not path.startswith("$"):
+            return path
+        places = reversed(self.portal.get(f"{self.route}/files/places"))
+        if (whole := in_places(path, {each["name"]: each["path"] for each in places})) == path:
+            variable = printable(path.partition("/")[0])
+            raise Failure(f"{variable} is none of your places on {self.name}. Give the full path.")
+        return whole
 
     def item(self, path: str) -> Item | None:
         found = self._stat(path)
