@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.db.models import Exists, OuterRef
+
 from jobs.errors import Problem
 from jobs.models import Cluster, Dependency, Lab, State
 from jobs.models.clusters import AT_SUBMIT_LIMIT
@@ -69,14 +71,15 @@ class WaitingJob:
 
 
 def waiting_jobs_in(lab: Lab) -> list[WaitingJob]:
+    unmet = Dependency.objects.unmet()
     jobs = lab.jobs.filter(state=State.WAITING)
-    waiting = {row[0]: WaitingJob(*row) for row in jobs.values_list(*WaitingJob.__match_args__)}
-    if waiting:
-        unmet = Dependency.objects.unmet().filter(job__lab=lab, job__state=State.WAITING)
-        for job_id, parent_id in unmet.order_by("parent").values_list("job", "parent"):
-            if job_id in waiting:
-                waiting[job_id].parent_ids += (parent_id,)
-    return list(waiting.values())
+    rows = jobs.values_list(*WaitingJob.__match_args__, Exists(unmet.filter(job=OuterRef("pk"))))
+    parents: dict[int, tuple[int, ...]] = defaultdict(tuple)
+    if any(has_parents for *_, has_parents in rows):
+        edges = unmet.filter(job__in=jobs).order_by("parent").values_list("job", "parent")
+        for job_id, parent_id in edges:
+            parents[job_id] += (parent_id,)
+    return [WaitingJob(*row[:-1], parent_ids=parents[row[0]]) for row in rows]
 
 
 def too_big(ceilings: Ceilings, job: WaitingJob, whose: str = "your") -> Iterator[Problem]:
