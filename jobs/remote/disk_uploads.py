@@ -14,7 +14,7 @@ from typing import BinaryIO, Iterator
 from jobs.remote.disk_paths import is_partial, partial_path, remove_partials, rename_if_free
 from jobs.remote.files import Json, Refused, closing
 
-PIECE = 1024**2
+PIECE = 256 * 1024
 # After a refusal, a body with no more than this left is read past. A longer one ends the program.
 SHORT_BODY = 1024**2
 # Long enough for a writer whose connection was cut to store what it had been sent.
@@ -33,13 +33,15 @@ class Body:
     def __init__(self, source: BinaryIO, length: int) -> None:
         self.source, self.left = source, length
 
-    def pieces(self, most: int) -> Iterator[bytes]:
-        while min(most, self.left) > 0:
-            piece = self.source.read1(min(most, self.left, PIECE))  # type: ignore[attr-defined]
-            if not piece:
+    def pieces(self, most: int) -> Iterator[memoryview]:
+        """Each is overwritten by the next. Fresh memory for each would cost more than the copy."""
+        buffer = memoryview(bytearray(min(most, self.left, PIECE)))
+        while most > 0 and self.left:
+            count = self.source.readinto1(buffer[: min(most, self.left)])  # type: ignore[attr-defined]
+            if not count:
                 return
-            most, self.left = most - len(piece), self.left - len(piece)
-            yield piece
+            most, self.left = most - count, self.left - count
+            yield buffer[:count]
 
     def skip(self, count: int) -> None:
         for _ in self.pieces(count):
@@ -131,8 +133,7 @@ class PartialFile:
             yield descriptor
 
     def append(self, descriptor: int, offset: int, body: Body) -> None:
-        for piece in body.pieces(self.size - offset):
-            rest = memoryview(piece)
+        for rest in body.pieces(self.size - offset):
             # At an offset, so that even with no locks two writers put each byte in its own place.
             while rest:
                 count = os.pwrite(descriptor, rest, offset)

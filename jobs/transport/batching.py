@@ -51,10 +51,13 @@ class BatchingSocket:
                 self._flush()
 
     def _flush(self) -> None:
-        rest = memoryview(b"".join(self._unsent))
-        self._unsent.clear()
+        rest, self._unsent = self._unsent, []
         while rest:
             try:
-                rest = rest[self._socket.send(rest) :]
+                count = self._socket.sendmsg(rest)
             except TimeoutError:  # paramiko's short one. Closing the socket ends this loop.
                 continue
+            while rest and count >= len(rest[0]):
+                count -= len(rest.pop(0))
+            if count:
+                rest[0] = rest[0][count:]
