@@ -135,6 +135,7 @@ def sweep_status(request: Request, sweep_id: int) -> SweepStatus:
 
 @router.get(
     "/sweeps/{int:sweep_id}/table.csv",
+    url_name="sweep_csv",
     response={200: None, REFUSALS: Errors},
     openapi_extra={"responses": {200: CSV}},
 )
@@ -146,6 +147,7 @@ def table_as_csv(request: Request, sweep_id: int, asked: Query[TableQuery]) -> H
 
 @router.get(
     "/sweeps/{int:sweep_id}/table.tex",
+    url_name="sweep_tex",
     response={200: None, REFUSALS: Errors},
     openapi_extra={"responses": {200: LATEX}},
 )
