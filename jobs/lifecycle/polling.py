@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from jobs.lifecycle import (
@@ -39,7 +40,7 @@ def poll(account: Account) -> None:
         return
     connection = connect(account)
     _set_clock(connection, account)
-    poll_schedule.begin_poll(account, idle=not _open_attempts(account))
+    poll_schedule.begin_poll(account, idle=not _submitted(account).exists())
     inventory.refresh_if_due(connection, account.cluster)
     attempts, asked_at = _open_attempts(account), timezone.now()
     try:
@@ -59,9 +60,12 @@ def poll(account: Account) -> None:
     entitlements.refresh_if_due(connection, account)
 
 
+def _submitted(account: Account) -> QuerySet[Attempt]:
+    return Attempt.objects.open().filter(job__account=account, submit_tries__gt=0)
+
+
 def _open_attempts(account: Account) -> list[Attempt]:
-    attempts = Attempt.objects.open().filter(job__account=account, submit_tries__gt=0)
-    found = list(attempts.select_related("job").defer("batch_script").order_by("pk"))
+    found = list(_submitted(account).select_related("job").defer("batch_script").order_by("pk"))
     for attempt in found:
         attempt.job.account = account
     return found

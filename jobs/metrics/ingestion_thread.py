@@ -50,7 +50,9 @@ def _run() -> None:
 def _ingest_due() -> None:
     now = time.monotonic()
     due = sorted((when, pk) for pk, when in _due.copy().items() if when <= now)
-    ids = [pk for _, pk in due[:MOST_AT_ONCE]]
+    # Even a query that can match nothing is costly to build, five times a second.
+    if not (ids := [pk for _, pk in due[:MOST_AT_ONCE]]):
+        return
     for pk in ids:
         del _due[pk]
     for attempt in Attempt.objects.select_related("job").filter(pk__in=ids):
