@@ -94,18 +94,15 @@ class Build:
         beside: dict[str, str],
         *more: str,
     ) -> Result:
-        chore, connection, words = (
+        return run_inside(
             self._chore,
             self._connection,
-            (self.folder, self._audience, *more),
-        )
-        return run_inside(
-            chore,
-            connection,
             runtime,
             builder,
             result,
-            *words,
+            self.folder,
+            self._audience,
+            *more,
             seconds=BUILD_SECONDS,
             beside=beside,
         )

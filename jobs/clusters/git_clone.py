@@ -1,6 +1,5 @@
 """Cloning a Git repository on the login node. Its files come back as a script's next version."""
 
-import hashlib
 import posixpath
 import tempfile
 from typing import IO, Annotated
@@ -11,6 +10,7 @@ from jobs.clusters import remote_operation
 from jobs.clusters.operation_steps import StepResult, passed, report
 from jobs.clusters.remote_operation import Refused, Said, one_step, urls_of
 from jobs.errors import Invalid
+from jobs.hashing import digest_of
 from jobs.models import Chore, ScriptVersion
 from jobs.remote import git_cloner
 from jobs.scripts import git_urls, library
@@ -43,7 +43,7 @@ class Order(BaseModel):
     def origin(self) -> str:
         """Clones of one folder of one repository are versions of one script."""
         url = self.url.rstrip("/").removesuffix(".git")
-        return hashlib.sha256(f"git\n{url}\n{self.folder}".encode()).hexdigest()
+        return digest_of(f"git\n{url}\n{self.folder}")
 
 
 class Cloned(BaseModel):

@@ -12,10 +12,10 @@ from jobs.clusters.remote_operation import Said, one_step
 from jobs.models import Chore
 from jobs.remote import unpacker
 from jobs.remote.operation import in_units
+from jobs.results.protocol import Size
 from jobs.transport import Connection
 
 SUFFIX = re.compile(r"(?<=[^/])\.(zip|tgz|tbz2?|txz|tar|(tar\.)?(gz|bz2|xz))$", re.IGNORECASE)
-Count = Annotated[int, Field(ge=0, lt=10**18)]
 
 
 class Order(BaseModel):
@@ -25,11 +25,11 @@ class Order(BaseModel):
 
 
 class Unpacked(BaseModel):
-    files: Count
-    size: Count
+    files: Size
+    size: Size
     is_folder: bool
     left_out: Annotated[list[Said], Field(max_length=5)]
-    left_out_count: Count
+    left_out_count: Size
 
 
 def is_archive(name: str) -> bool:

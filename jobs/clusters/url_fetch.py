@@ -11,6 +11,7 @@ from jobs.clusters.remote_operation import Said, one_step, urls_of
 from jobs.models import Chore
 from jobs.remote import url_fetcher
 from jobs.remote.operation import in_units
+from jobs.results.protocol import Size
 from jobs.transport import Connection
 
 MAX_URLS = 50
@@ -27,7 +28,7 @@ class Order(BaseModel):
 
 
 class Fetched(BaseModel):
-    size: Annotated[int, Field(ge=0, lt=10**18)]
+    size: Size
     warnings: Annotated[list[Said], Field(max_length=MAX_URLS)]
 
 

@@ -1,6 +1,5 @@
 """Resumable uploads. The portal stores nothing about one: its signed ticket says all."""
 
-import hashlib
 import json
 import secrets
 import time
@@ -11,6 +10,7 @@ from django.core import signing
 
 from jobs.errors import NotFound, invalid
 from jobs.files.disk import Disk
+from jobs.hashing import digest_of
 from jobs.results.contents import Contents
 
 
@@ -36,7 +36,7 @@ class Upload:
             raise invalid("path", "Give the whole path that the file is to have, with its name.")
         known = fingerprint if fingerprint or modified is not None else secrets.token_hex()
         source = json.dumps([path.rpartition("/")[2], size, modified, known])
-        key = hashlib.sha256(source.encode()).hexdigest()[:16]
+        key = digest_of(source)[:16]
         stamp = round(time.time() * 1000) if modified is None else modified
         return cls(path, size, stamp, key, **choices)
 

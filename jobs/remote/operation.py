@@ -2,7 +2,7 @@
 
 Its input is one line of JSON: the `source` of the module to run, the `request` for that module's
 `run`, and a login shell's `variables`. It stops when its input closes. Each line that it prints is
-JSON too. The other end is jobs/clusters/login_node.py.
+JSON too. The other end is jobs/clusters/remote_operation.py.
 """
 
 import errno
@@ -20,7 +20,7 @@ import time
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
-from jobs.remote.disk_paths import as_name
+from jobs.remote.disk_paths import as_name, rename_if_free
 
 Json = Dict[str, Any]
 
@@ -161,10 +161,10 @@ def require_free(target: str, fix: str) -> None:
 def put_in_place(made: str, target: str, fix: str) -> None:
     """Give it its final name, unless something has taken that meanwhile."""
     try:
-        os.link(made, target)
-    except OSError:  # The name is taken, it is a folder, or the file system has no hard links.
+        rename_if_free(made, target)
+    except FileExistsError:
         require_free(target, fix)
-        os.rename(made, target)
+        raise
 
 
 @contextmanager

@@ -154,10 +154,8 @@ def draft(user: User, data: Mapping[str, Any]) -> Draft:
         "charge_account": spec.charge_account or usual_charge_account(user, lab, account),
     }
     spec = read_spec(spec.model_dump() | settled)
-    parents, paths = (
-        inputs.parents_of(user, account, spec),
-        inputs.dataset_paths(lab, account, spec),
-    )
+    parents = inputs.parents_of(user, account, spec)
+    paths = inputs.dataset_paths(lab, account, spec)
     drafted = Draft(user, lab, account, version, environment, spec, parents, paths)
     if problems := drafted.problems:
         raise Invalid(*problems)

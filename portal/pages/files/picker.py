@@ -3,7 +3,6 @@
 import posixpath
 from typing import Any
 
-from django import forms
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.defaultfilters import filesizeformat
@@ -17,15 +16,14 @@ from jobs.files.disk import Disk
 from jobs.models import Cluster
 from portal.http.requests import Request
 from portal.pages.files import folders
+from portal.pages.new_job.fields import LineField
 
 
-class PathField(forms.CharField):
+class PathField(LineField):
     """A path on the form's cluster. The page must include files/picker.html."""
 
     def __init__(self, label: str, help_text: str = "", **attrs: str) -> None:
-        as_typed = {"autocapitalize": "off", "spellcheck": "false"}
-        widget = forms.TextInput({"data-path-picker": "", **as_typed, **attrs})
-        super().__init__(label=label, help_text=help_text, required=False, widget=widget)
+        super().__init__(label, help_text, 0, **{"data-path-picker": "", **attrs})
 
 
 @never_cache

@@ -2,8 +2,7 @@ from django import forms
 
 from portal.http.forms import Form
 from portal.pages.files.picker import PathField
-
-AS_TYPED = {"autocapitalize": "off", "spellcheck": "false"}
+from portal.pages.new_job.fields import AS_TYPED
 
 
 class FetchForm(Form):
