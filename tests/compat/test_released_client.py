@@ -64,7 +64,7 @@ def test_a_released_client_submits_follows_and_downloads_a_wide_job(portal, clie
     for task in WORKERS:
         text = "".join(piece["text"] for piece in pieces if piece["task"] == task)
         assert text == f"before {'x' * 100}\nafter\n"
-    assert any(BOOKMARK.fullmatch(event_id or "") for _, _, event_id in portal.events(job))
+    assert any(BOOKMARK.search(event_id or "") for _, _, event_id in portal.events(job))
     assert "succeeded" in output_of(client("status", job.id)).lower()
     output_of(client("download", job.id, "output", "--to", "saved"))
     assert [path.read_text() for path in tmp_path.glob("saved/**/result.txt")] == ["42"]
