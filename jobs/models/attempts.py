@@ -186,6 +186,12 @@ class Attempt(models.Model):
         return AttemptLogs(folder, settings.MUSTER_LOG_CAP)
 
     @property
+    def logs_deleted(self) -> bool:
+        """The portal's copies. A resume clears the job's flag, and brings none of them back."""
+        was_emptied = self.logs_complete and self.log_bytes == 0
+        return bool(self.started) and (self.job.logs_deleted or was_emptied)
+
+    @property
     def is_catching_up(self) -> bool:
         """It has ended, and much of its log is still being copied."""
         is_awaited = self.ended and self.is_followed and not self.logs_complete

@@ -30,8 +30,13 @@ def log(attempt: Attempt, name: str, wanted: slice | None, reader: User | None =
     """From the portal's copy if it has those bytes, or else from the cluster, as `reader`."""
     copy = _copy(attempt, name)
     start, end, _ = (wanted or slice(None)).indices(size := copy.size)
-    lags = attempt.is_catching_up and attempt.logs.excerpts.size_of(name) > size
-    if not lags and not any(gap.start < end and start < gap.end for gap in copy.gaps):
+    if not size and attempt.logs_deleted:
+        held = "has deleted its copy of this log, and cannot get the original"
+    elif attempt.is_catching_up and attempt.logs.excerpts.size_of(name) > size:
+        held = "has not copied all of this log yet, and cannot get the rest"
+    elif any(gap.start < end and start < gap.end for gap in copy.gaps):
+        held = "kept only this log's start and end, and cannot get the rest"
+    else:
         return local_contents(copy.read, size, wanted)
     try:
         path = f"attempts/{attempt.number}/logs/{name}.log"
@@ -40,15 +45,14 @@ def log(attempt: Attempt, name: str, wanted: slice | None, reader: User | None =
             return found
         raise NotFound("It is a folder now.")
     except (NotFound, Forbidden, Unavailable) as error:
-        held = (
-            "has not copied all of this log yet" if lags else "kept only this log's start and end"
-        )
-        raise type(error)(f"Muster {held}, and cannot get the rest. {error}") from None
+        raise type(error)(f"Muster {held}. {error}") from None
 
 
 def kept_log(attempt: Attempt, name: str) -> Contents:
     """All that the portal has, with a line in place of each gap."""
     copy = _copy(attempt, name)
+    if not copy.size and attempt.logs_deleted:
+        return text_contents("[Muster has deleted its copy of this log.]\n")
     parts: list[Contents] = []
     reached = 0
     for start, end in copy.held:

@@ -2,6 +2,10 @@
 import { Viewer } from "./viewer.js";
 
 const TYPING_MS = 250;
+const DELETED = {
+  here: "Muster’s copy of this log has been deleted. The download button gets it from the run folder.",
+  everywhere: "Muster’s copy of this log has been deleted, and so has the run folder.",
+};
 const byId = (id) => document.getElementById(id);
 const card = byId("log");
 const form = card.querySelector("form");
@@ -40,7 +44,8 @@ function describe() {
   const folded = describeFolding(sheet);
   empty.hidden = sheet.element.childElementCount > folded || viewer.loading;
   const nothing = "awaitsNews" in byId("job-head").dataset ? "No output yet. Lines appear here as they are written." : "There is no output.";
-  empty.textContent = q ? "No line matches." : folded ? "So far there are only routine lines." : nothing;
+  const deleted = sheet.view.attempt === opening.attempt && DELETED[card.dataset.deleted];
+  empty.textContent = deleted || (q ? "No line matches." : folded ? "So far there are only routine lines." : nothing);
 }
 
 /** Returns how many lines are out of sight. */
