@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -107,6 +108,8 @@ class Refusals(MiddlewareMixin):
 def _too_many(request: HttpRequest, message: str, seconds: int) -> HttpResponse:
     response = refuse(request, 429, Problem("", message))
     response["Retry-After"] = seconds
+    # For a page's scripts, which would otherwise have to find it in the HTML.
+    response["X-Refusal"] = quote(message)
     return response
 
 

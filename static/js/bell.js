@@ -1,6 +1,6 @@
 // Keeps the count of unread notices current. It polls, since a stream would hold one of the six
 // connections that a browser allows to a host. A hidden tab asks nothing.
-import { isSignedOut } from "./refusals.js";
+import { isLimited, isSignedOut } from "./refusals.js";
 import { renewToken } from "./session.js";
 
 const LONGEST_WAIT_MS = 60_000;
@@ -19,6 +19,7 @@ function askIn(ms) {
 
 async function ask() {
   if (document.hidden) return;
+  if (isLimited()) return askIn(0);
   asking?.abort();
   const { signal } = (asking = new AbortController());
   const began = performance.now();

@@ -1,5 +1,5 @@
 // Says so when a part of the page could not be refreshed, so that nobody trusts stale figures.
-import { isGone, isSignedOut } from "./refusals.js";
+import { isGone, mustRest, noteLimit } from "./refusals.js";
 
 const banner = document.getElementById("offline");
 const refused = new WeakSet();
@@ -8,11 +8,12 @@ const polls = ({ elt }) => elt.matches('[hx-trigger*="every "]');
 
 document.addEventListener("htmx:beforeRequest", (event) => {
   const { requestConfig } = event.detail;
-  if (refused.has(requestConfig.elt) || (polls(requestConfig) && isSignedOut())) event.preventDefault();
+  if (refused.has(requestConfig.elt) || (polls(requestConfig) && mustRest())) event.preventDefault();
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
   if (xhr.status) banner.hidden = xhr.status < 500;
+  if (xhr.status === 429) noteLimit((name) => xhr.getResponseHeader(name));
   if (polls(requestConfig) && isGone(xhr)) refused.add(requestConfig.elt);
 });
 

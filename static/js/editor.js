@@ -2,7 +2,8 @@
 import {
   basicSetup, EditorView, HighlightStyle, indentUnit, indentWithTab, keymap, python, syntaxHighlighting, tags,
 } from "../vendor/codemirror/codemirror.js";
-import { NO_ANSWER, NotSent, renewToken } from "./session.js";
+import { ask, NO_ANSWER, whyNot } from "./refusals.js";
+import { NotSent, renewToken } from "./session.js";
 
 const THEME = EditorView.theme({
   "&": { maxHeight: "70vh", color: "var(--text)", background: "var(--surface)" },
@@ -59,10 +60,10 @@ function leave(go) {
 async function send(submitter) {
   await renewToken();
   const request = { method: "POST", body: new FormData(form, submitter), headers: { Accept: "application/json" } };
-  const response = await fetch(form.action, request).catch(() => null);
+  const response = await ask(form.action, request);
   // The page that explains a refusal has the text in it.
   if (response?.status === 422) return leave(() => form.submit());
-  if (!response?.ok || response.redirected) throw new NotSent(response ? `Muster answered ${response.status}.` : NO_ANSWER);
+  if (!response?.ok) throw new NotSent(whyNot(response));
   const { next } = await response.json();
   sessionStorage.removeItem(draftKey);
   leave(() => location.assign(next));

@@ -1,5 +1,6 @@
 // “From Git” has the login node clone a repository, then fires "script-uploaded" as an upload does.
-import { NO_ANSWER, renewToken } from "./session.js";
+import { NO_ANSWER } from "./refusals.js";
+import { renewToken } from "./session.js";
 
 const POLL_MS = 400;
 const MAX_MISSED_POLLS = 75;

@@ -102,8 +102,8 @@ def _warnings(seen: access.JobView) -> list[str]:
 def status(request: Request, job_id: int) -> HttpResponse:
     job = access.job_to_see(request.user, job_id)
     warnings = _warnings(access.JobView(job, request.user))
-    if is_live(job) and (why_the_log_stands_still := open_streams.refusal_for(request.user.pk)):
-        warnings.append(why_the_log_stands_still)
+    if "no_stream" in request.GET and (why := open_streams.refusal_for(request.user.pk)):
+        warnings.append(f"This page has stopped updating. {why}")
     return render_tab(request, job, "job/status.html", {"warnings": warnings})
 
 

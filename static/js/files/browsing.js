@@ -1,7 +1,6 @@
 // Moves between folders without leaving the page, which would end its uploads.
 // htmx's own history is of no use here: with no cache, it reloads the page on Back.
-import { isGone } from "../refusals.js";
-import { NO_ANSWER } from "../session.js";
+import { ask, isGone, isLimited, NO_ANSWER } from "../refusals.js";
 import { showTimes } from "../times.js";
 
 const browser = document.getElementById("browser");
@@ -53,12 +52,12 @@ async function load({ takeFocus = false } = {}) {
 }
 
 async function fetchContents(signal) {
-  const response = await fetch(browser.dataset.url + location.search, { signal, redirect: "manual" }).catch(() => null);
+  const response = await ask(browser.dataset.url + location.search, { signal });
   const html = response?.ok ? await response.text().catch(() => null) : null;
   if (signal.aborted) return null;
   const isSignedOut = response?.type === "opaqueredirect";
   document.getElementById("signed-out").hidden = !isSignedOut;
-  if (html === null && !isSignedOut && !(response && isGone(response))) announce(NO_ANSWER, "bad");
+  if (html === null && !isSignedOut && !isLimited() && !(response && isGone(response))) announce(NO_ANSWER, "bad");
   return html;
 }
 
@@ -88,10 +87,12 @@ browser.addEventListener("htmx:beforeRequest", ({ detail: { elt } }) => {
 });
 
 document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  if (xhr.status === 429) return announce("Nothing was changed.", "bad");
   announce(`Muster could not do that (error ${xhr.status}). Refresh the folder, and try again.`, "bad");
 });
 
 addEventListener("popstate", () => load());
+document.body.addEventListener("limit-lifted", () => load());
 
 // A form arrives in the dialog, and the server's answer to it is this event.
 dialog.addEventListener("htmx:afterSwap", () => {

@@ -1,6 +1,6 @@
 // Gives each <input data-path-picker> a Browse button, and a check of its path on the cluster.
 // The attribute's value may be "folder" or "file". With data-path-unchecked, the path need not exist.
-import { NO_ANSWER } from "../session.js";
+import { ask, whyNot } from "../refusals.js";
 
 const TYPING_PAUSE_MS = 500;
 const template = document.getElementById("path-picker");
@@ -14,10 +14,10 @@ const boxes = () => document.querySelectorAll("input[data-path-picker]");
 const clusterOf = (input) =>
   input.closest("[data-cluster]")?.dataset.cluster ?? input.form?.elements.cluster?.value ?? "";
 
-async function ask(url, input, query, signal) {
+async function askAbout(url, input, query, signal) {
   const search = new URLSearchParams({ cluster: clusterOf(input), kind: input.dataset.pathPicker, ...query });
-  const response = await fetch(`${url}?${search}`, { signal, redirect: "manual" });
-  if (!response.ok) throw new Error(NO_ANSWER);
+  const response = await ask(`${url}?${search}`, { signal });
+  if (!response?.ok) throw new Error(whyNot(response));
   return response;
 }
 
@@ -46,7 +46,7 @@ function check(input, delay = 0) {
   setTimeout(async () => {
     const path = input.value.trim();
     if (signal.aborted || !path) return;
-    const answer = await ask(template.dataset.check, input, { path }, signal).then((r) => r.json()).catch(() => null);
+    const answer = await askAbout(template.dataset.check, input, { path }, signal).then((r) => r.json()).catch(() => null);
     if (!answer || signal.aborted) return;
     note.textContent = answer.message;
     note.classList.toggle("bad", answer.wrong);
@@ -58,10 +58,10 @@ async function show(query) {
   const { signal } = (listing = new AbortController());
   body.ariaBusy = chooseFolder.disabled = true;
   try {
-    body.innerHTML = await (await ask(template.dataset.list, choosingFor, query, signal)).text();
-  } catch {
+    body.innerHTML = await (await askAbout(template.dataset.list, choosingFor, query, signal)).text();
+  } catch (error) {
     if (signal.aborted) return;
-    body.replaceChildren(sentence(NO_ANSWER));
+    body.replaceChildren(sentence(error.message));
   }
   body.ariaBusy = false;
   chooseFolder.disabled = !shownFolder();

@@ -1,6 +1,6 @@
 // The page's one stream. It redraws the frame when the job changes, and brings the log's new rows.
 // A browser allows six connections to a host over all its tabs, so a hidden tab gives its up.
-import { isSignedOut } from "../refusals.js";
+import { mustRest } from "../refusals.js";
 
 const refresher = document.getElementById("job-refresh");
 const head = () => document.getElementById("job-head");
@@ -36,7 +36,7 @@ function connect() {
   source = null;
   clearTimeout(retry);
   if (!wanted || document.hidden) return;
-  if (isSignedOut()) {
+  if (mustRest()) {
     retry = setTimeout(connect, LONGEST_RETRY_MS);
     return;
   }
@@ -80,6 +80,10 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   else if (changed) setTimeout(refresh, 1000);
 });
 
+// A script is not told why a stream was refused, so the frame says it.
+refresher.addEventListener("htmx:configRequest", ({ detail }) => {
+  if (wanted && failures) detail.parameters.no_stream = 1;
+});
 refresher.addEventListener("htmx:beforeRequest", () => (shown = ""));
 refresher.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful } }) => {
   if (xhr.status === 404) location.reload();
@@ -88,6 +92,7 @@ refresher.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful } }
   if (!wanted && "awaitsNews" in head().dataset) follow(follower, true);
 });
 
+document.body.addEventListener("limit-lifted", refresh);
 document.addEventListener("visibilitychange", () => {
   connect();
   if (!document.hidden) refresh();

@@ -1,6 +1,6 @@
 // Moves the sheet over the log: it follows the end, stays put while the reader is elsewhere, and
 // fetches more as they near either edge.
-import { isGone, isSignedOut } from "../refusals.js";
+import { ask, isGone, mustRest } from "../refusals.js";
 import { follow } from "./live.js";
 import { Sheet } from "./sheet.js";
 
@@ -152,7 +152,7 @@ export class Viewer {
     const { signal } = (this.#request = new AbortController());
     const url = `${this.url}?${new URLSearchParams(query)}`;
     while (!signal.aborted) {
-      const response = isSignedOut() ? null : await fetch(url, { signal, redirect: "manual" }).catch(() => null);
+      const response = mustRest() ? null : await ask(url, { signal });
       if (response && isGone(response)) return;
       const batch = response?.ok && (await response.json().catch(() => null));
       if (batch && !signal.aborted) {

@@ -1,5 +1,5 @@
 // Fills each [data-charts] element with the charts at that address, and keeps them fresh.
-import { isGone, isSignedOut } from "../refusals.js";
+import { ask, isGone, mustRest } from "../refusals.js";
 import { Chart, element } from "./chart.js";
 
 const REFRESH_MS = 2000;
@@ -25,15 +25,10 @@ class Board {
 
   // Answers whether to ask again.
   async #load() {
-    if (isSignedOut()) return true;
-    let response, text;
-    try {
-      response = await fetch(this.root.dataset.charts, { redirect: "manual" });
-      text = await response.text();
-    } catch {
-      return true;
-    }
-    if (!response.ok) return !isGone(response) && (response.status >= 500 || isSignedOut());
+    const response = mustRest() ? null : await ask(this.root.dataset.charts);
+    const text = await response?.text().catch(() => undefined);
+    if (text === undefined) return true;
+    if (!response.ok) return !isGone(response) && (response.status >= 500 || mustRest());
     const { charts, live, left_out: leftOut } = JSON.parse(text);
     if (text !== this.#text) this.#show(charts);
     const textContent = `There is no room for ${leftOut.length} more charts: ${leftOut.slice(0, 200).join(", ")}.`;

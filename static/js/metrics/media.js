@@ -1,4 +1,5 @@
 // The images and histograms of a job's event files, each with a slider over its steps.
+import { ask } from "../refusals.js";
 import { element, figure } from "./chart.js";
 
 const root = document.getElementById("media");
@@ -109,7 +110,7 @@ async function refresh() {
   const changedAt = Number(document.getElementById("metrics-tensorboard").dataset.mediaAt);
   if (changedAt === loadedAt) return;
   loadedAt = changedAt;
-  const response = await fetch(root.dataset.media, { redirect: "manual" }).catch(() => null);
+  const response = await ask(root.dataset.media);
   if (!response?.ok) {
     loadedAt = 0;
     return;

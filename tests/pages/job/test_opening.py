@@ -43,9 +43,10 @@ def test_it_takes_a_page_and_a_stream_and_misses_no_change_between_them(site, ca
 def test_the_frame_says_when_too_many_streams_keep_the_log_still(cast, settings):
     settings.MUSTER_PERSON_STREAMS = 1
     bob, address = cast.browser(cast.bob), f"/jobs/{cast.job().pk}/status/"
-    assert "Close some tabs" not in bob.get(address).text
+    assert "Close some tabs" not in bob.get(address, {"no_stream": 1}).text
     with open_streams.counted(cast.bob.pk):
-        assert "Close some tabs" in bob.get(address).text
+        assert "Close some tabs" in bob.get(address, {"no_stream": 1}).text
+        assert "Close some tabs" not in bob.get(address).text
 
 
 @pytest.mark.parametrize(("viewers", "seconds"), [(80, "10"), (400, "50")])
