@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Sum
+from django.db.models import Count, Min, Sum
 
 from jobs.models.jobs import Job, JobQuerySet
 from jobs.models.states import ACTIVE, State
@@ -52,3 +52,9 @@ def counts_of(sweep_ids: Iterable[int], among: JobQuerySet | None = None) -> dic
         counts[sweep_id].by_state[state] = count
         counts[sweep_id].gpu_hours += hours or 0
     return counts
+
+
+def first_waiting_runs(sweep_ids: Iterable[int]) -> dict[int, int]:
+    """A job's id for each of the sweeps that has a waiting run."""
+    waiting = Job.objects.filter(sweep__in=sweep_ids, state=State.WAITING)
+    return dict(waiting.values_list("sweep").annotate(first=Min("pk")))

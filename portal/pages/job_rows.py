@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from jobs.models import Job, Sweep
+from jobs.models import Job, State, Sweep
 from jobs.models.jobs import JobQuerySet
-from jobs.models.sweep_counts import RunCounts, counts_of
+from jobs.models.sweep_counts import RunCounts, counts_of, first_waiting_runs
 from jobs.submission.tagging import Labels, labels_of
 
 # A job's id, and its sweep's.
@@ -15,7 +15,7 @@ Place = tuple[int, int | None]
 @dataclass
 class SweepRow:
     sweep: Sweep
-    # The run that gave the sweep its place in the list.
+    # The run that gave the sweep its place in the list or, if the sweep waits, its next.
     job: Job
     counts: RunCounts
     # Of its runs that pass the list's filters.
@@ -49,9 +49,11 @@ def rows_at(
     places: Sequence[Place], jobs: JobQuerySet, filtered: JobQuerySet | None = None
 ) -> list[Job | SweepRow]:
     """`jobs` says what to load, and a place whose job is not among them is left out."""
-    found = jobs.prefetch_related("tags").in_bulk([pk for pk, _ in places])
     ids = [sweep_id for _, sweep_id in places if sweep_id]
     sweeps, counts = Sweep.objects.defer("grid").in_bulk(ids), counts_of(ids)
+    next_runs = first_waiting_runs([pk for pk in ids if counts[pk].state == State.WAITING])
+    places = [(next_runs.get(sweep or 0, pk), sweep) for pk, sweep in places]
+    found = jobs.prefetch_related("tags").in_bulk([pk for pk, _ in places])
     matching = counts if filtered is None else counts_of(ids, among=filtered)
     labels = labels_of(ids)
     return [

@@ -9,7 +9,7 @@ from jobs.frameworks.progress import Value
 from jobs.metrics import bands, summary
 from jobs.metrics.charts import MOST_OVERLAID
 from jobs.metrics.groups import DEFAULT_METRICS, NO_OPTION, Group, Metric, Which, names_in
-from jobs.models import Job, Sweep
+from jobs.models import Job, State, Sweep
 from jobs.models.sweep_counts import counts_of
 from jobs.submission import sweeps, tagging
 from jobs.submission.sweep_tables import Results
@@ -135,6 +135,13 @@ class Report:
     def parents(self) -> list[Job]:
         visible = access.jobs_visible_to(self.request.user).only("name", "state")
         return list(visible.filter(dependents=self.results.jobs[0]).order_by("pk"))
+
+    @property
+    def next_run(self) -> Job | None:
+        """While no run is under way, the one whose reason for waiting is the sweep's."""
+        if self.counts.state != State.WAITING:
+            return None
+        return self.sweep.jobs.for_display().filter(state=State.WAITING).order_by("pk").first()
 
     @property
     def can_control(self) -> bool:

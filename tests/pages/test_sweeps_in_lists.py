@@ -1,5 +1,7 @@
 """Jobs and the dashboard show a sweep as one row, and Jobs finds tags and notes."""
 
+from html import unescape
+
 import pytest
 
 from jobs import search
@@ -94,3 +96,15 @@ def test_a_sweep_is_tagged_as_a_whole_and_one_runs_tags_stay_its_own(cast):
         (["paper"], "Final"),
         (["diverged", "paper"], "Odd"),
     ]
+
+
+def test_a_waiting_sweep_gives_the_reason_of_its_next_run(cast):
+    sweep = sweep_of(cast, "--seed 1..4", at_once=1)
+    first, second, *_ = runs(sweep)
+    Job.objects.filter(pk=first.pk).update(state=State.SUCCEEDED, ended=sweep.created)
+    bob = cast.browser(cast.bob)
+    assert bob.get("/").context["active"][0].job == second
+    assert bob.get("/jobs/").context["page"][0].job == second
+    assert f"Its next run is #{second.pk}. {second.summary}" in unescape(
+        bob.get(sweep.get_absolute_url()).text
+    )
