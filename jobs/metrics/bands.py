@@ -70,11 +70,16 @@ def _band(band: Band, curves: list[Curve]) -> Band:
     for step in band.steps:
         values = [value for curve in curves if (value := _value_at(curve, step)) is not None]
         count = len(values)
-        mean = sum(value / count for value in values) if values else None
+        mean = _mean(values) if values else None
         band.values.append(mean and finite(mean))
         band.deviations.append(_deviation(values, mean or 0) if count > 1 else None)
         band.runs.append(count)
     return band
+
+
+def _mean(values: list[float]) -> float:
+    """Held within their range, or rounding would give equal values a deviation."""
+    return min(max(sum(value / len(values) for value in values), min(values)), max(values))
 
 
 def _deviation(values: list[float], mean: float) -> Value:

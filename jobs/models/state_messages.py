@@ -7,7 +7,7 @@ from django.utils.text import capfirst
 
 from jobs.models.clusters import Condition
 from jobs.models.states import Reason, State
-from jobs.planning.values import format_minutes
+from jobs.planning.values import format_minutes, format_seconds
 
 if TYPE_CHECKING:
     from jobs.models.attempts import Attempt
@@ -123,7 +123,8 @@ def _under_way(job: "Job") -> str:
 def _queue_reason(attempt: "Attempt") -> str:
     sentence = attempt.explanation.rstrip(".") or f"Queued on {attempt.job.cluster}"
     if attempt.expected_start and (wait := attempt.expected_start - timezone.now()).days >= 0:
-        sentence += f", expected to start in about {_span(max(wait.total_seconds(), 60))}"
+        minutes = max(round(wait.total_seconds() / 60), 1)
+        sentence += f", expected to start in about {format_seconds(60 * minutes)}"
     if attempt.scheduler_reason and attempt.scheduler_reason not in sentence:
         sentence += f" ({attempt.scheduler_reason})"
     return f"{sentence}."
@@ -164,4 +165,4 @@ def _count(number: int, noun: str) -> str:
 
 
 def _span(seconds: float) -> str:
-    return f"{max(seconds, 1):.0f} s" if seconds < 60 else format_minutes(round(seconds / 60))
+    return format_seconds(max(round(seconds), 1))

@@ -20,9 +20,11 @@ WORDING = {
     "int_type": "Enter a whole number.",
     "enum": "Choose one of {expected}.",
     "string_too_long": "Use at most {max_length} characters.",
-    "too_long": "This can hold at most {max_length}.",
+    "too_long": "Use at most {max_length} {things}.",
     "value_error": "{error}",
 }
+# What a field's entries are called.
+THINGS = {"args": "arguments", "env": "variables"}
 
 
 def problems_in(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
@@ -31,8 +33,14 @@ def problems_in(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
 
 def message_of(error: Mapping[str, Any]) -> str:
     if wording := WORDING.get(error["type"]):
-        return wording.format(**error.get("ctx", {}))
+        return wording.format(things=_things_in(error), **error.get("ctx", {}))
     return f"{error['msg']}."
+
+
+def _things_in(error: Mapping[str, Any]) -> str:
+    if isinstance(error.get("input"), str):
+        return "characters"
+    return THINGS.get(next(reversed(error.get("loc", ())), ""), "entries")
 
 
 def Pattern(pattern: str, advice: str) -> AfterValidator:

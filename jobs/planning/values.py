@@ -64,6 +64,18 @@ def format_minutes(minutes: int) -> str:
     return " ".join(f"{count}{unit}" for unit, count in parts.items() if count) or "0m"
 
 
+def format_seconds(seconds: int) -> str:
+    """A time that has passed, in its two largest units: "2 h 5 min"."""
+    parts = [
+        (seconds // 86400, "d"),
+        (seconds // 3600 % 24, "h"),
+        (seconds // 60 % 60, "min"),
+        (seconds % 60, "s"),
+    ]
+    first = next((place for place, (count, _) in enumerate(parts) if count), 3)
+    return " ".join(f"{count} {unit}" for count, unit in parts[first : first + 2] if count) or "0 s"
+
+
 def parse_megabytes(text: str, bare_unit: str | None = None) -> int:
     """Read 16G, 16 GB, 1.5GiB or 500mb. A number alone needs `bare_unit`, such as "m"."""
     match = re.fullmatch(rf"({NUMBER}) ?(?:([kmgt])(?:i?b?|o)|(b))?", _tidy(text))

@@ -32,7 +32,7 @@ def test_an_admins_change_is_audited_and_a_lab_mate_can_make_none(life):
     [
         ({"tags": ["a,b"]}, "comma"),
         ({"tags": ["x" * 51]}, "at most 50"),
-        ({"note": "x" * 2001}, "2000"),
+        ({"note": "x" * 2001}, "2000 characters"),
         ({"name": "other"}, "no such setting"),
     ],
 )

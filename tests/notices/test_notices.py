@@ -23,7 +23,7 @@ def test_an_ending_is_told_in_the_page_and_by_mail_once(life, cast, mail):
     assert f"/jobs/{job.pk}" in message.body
     bob = cast.browser(cast.bob)
     assert "unread" in bob.get("/labs/vision/").text
-    assert "Succeeded in 1h" in bob.get("/notices/").text
+    assert "Succeeded in 1 h" in bob.get("/notices/").text
     assert "unread" not in bob.get("/labs/vision/").text
 
 

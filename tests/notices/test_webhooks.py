@@ -84,7 +84,7 @@ def test_an_ending_reaches_the_webhook_once_and_only_from_its_own_task(life, cha
     webhooks.send_due()
     [(path, text)] = chat.got
     assert path == f"/hooks/{SECRET}"
-    assert text.startswith("resnet: succeeded\nSucceeded in 1h")
+    assert text.startswith("resnet: succeeded\nSucceeded in 1 h")
     assert text.endswith(f"/jobs/{job.pk}/|Open in Muster>")
 
 

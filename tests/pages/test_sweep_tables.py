@@ -102,6 +102,13 @@ def test_a_band_is_of_the_runs_that_reached_each_step(cast):
     assert band["deviations"] == [pytest.approx(2**0.5), pytest.approx(2**0.5), None]
 
 
+def test_runs_that_agree_have_no_band(cast):
+    sweep = sweep_of(cast, {"seed=": list("123456")}, [[0.5, 0.9]] * 6)
+    answer = cast.browser(cast.bob).get(f"{sweep.get_absolute_url()}charts?metric=val_acc").json()
+    [[band]] = [chart["lines"] for chart in answer["charts"]]
+    assert (band["values"], band["deviations"]) == ([0.5, 0.9], [0, 0])
+
+
 @pytest.mark.slow
 def test_the_page_draws_bands_regroups_and_downloads_on_a_phone(site, cast, rates, new_page):
     page = new_page(viewport={"width": 390, "height": 800})

@@ -73,3 +73,8 @@ def test_the_first_ranks_are_the_parameter_servers():
 )
 def test_a_modules_file_is_the_one_that_python_would_run(paths, found):
     assert file_of("a.b", paths.split()) == found
+
+
+def test_too_many_arguments_are_called_arguments():
+    with pytest.raises(Invalid, match="Use at most 1000 arguments"):
+        spec(args=["a"] * 1001)

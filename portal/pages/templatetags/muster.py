@@ -14,6 +14,7 @@ from django.utils.html import format_html
 from jobs.access import JobView
 from jobs.models import Job
 from jobs.planning.plan import Plan
+from jobs.planning.values import format_seconds
 from portal.pages import node_diagram
 from portal.pages.badges import badge_of
 
@@ -82,15 +83,8 @@ def duration(span: timedelta | float | None) -> str:
     """A timedelta or seconds, in its two largest units: "2 h 5 min"."""
     if span is None or isinstance(span, str):
         return ""
-    seconds = max(int(span.total_seconds() if isinstance(span, timedelta) else span), 0)
-    parts = [
-        (seconds // 86400, "d"),
-        (seconds // 3600 % 24, "h"),
-        (seconds // 60 % 60, "min"),
-        (seconds % 60, "s"),
-    ]
-    first = next((place for place, (count, _) in enumerate(parts) if count), 3)
-    return " ".join(f"{count} {unit}" for count, unit in parts[first : first + 2] if count) or "0 s"
+    seconds = span.total_seconds() if isinstance(span, timedelta) else span
+    return format_seconds(max(int(seconds), 0))
 
 
 @register.filter
