@@ -24,7 +24,7 @@ WORDING = {
     "value_error": "{error}",
 }
 # What a field's entries are called.
-THINGS = {"args": "arguments", "env": "variables"}
+THINGS = {"args": "arguments", "env": "variables", "tags": "tags"}
 
 
 def problems_in(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
@@ -38,7 +38,7 @@ def message_of(error: Mapping[str, Any]) -> str:
 
 
 def _things_in(error: Mapping[str, Any]) -> str:
-    if isinstance(error.get("input"), str):
+    if error.get("ctx", {}).get("field_type") == "Value":  # as pydantic calls a Text
         return "characters"
     return THINGS.get(next(reversed(error.get("loc", ())), ""), "entries")
 
