@@ -36,11 +36,13 @@ class Body:
     def pieces(self, most: int) -> Iterator[memoryview]:
         """Each is overwritten by the next. Fresh memory for each would cost more than the copy."""
         buffer = memoryview(bytearray(min(most, self.left, PIECE)))
+        # Asked for more, readinto1 would sit on the bytes that came with the request's line.
+        size = len(self.source.peek()) if buffer else 0  # type: ignore[attr-defined]
         while most > 0 and self.left:
-            count = self.source.readinto1(buffer[: min(most, self.left)])  # type: ignore[attr-defined]
+            count = self.source.readinto1(buffer[: min(size, most, self.left)])  # type: ignore[attr-defined]
             if not count:
                 return
-            most, self.left = most - count, self.left - count
+            size, most, self.left = PIECE, most - count, self.left - count
             yield buffer[:count]
 
     def skip(self, count: int) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from jobs.remote import disk_paths
+from jobs.remote.disk_uploads import Body
 from jobs.results import fetching
 from tests.harness.machine import wait_for
 
@@ -170,3 +171,12 @@ def test_bytes_reach_the_cluster_as_they_arrive_and_outlast_a_cut(site, cast, ho
     assert patch(1000) == 204
     assert (home / "a").read_bytes() == content
     assert api.head(site.url + path).headers["Upload-Offset"] == str(len(content))
+
+
+@pytest.mark.timeout(30)
+def test_bytes_that_came_with_the_request_do_not_wait_for_more():
+    reading, writing = os.pipe()
+    with open(reading, "rb") as source, open(writing, "wb", buffering=0) as sender:
+        sender.write(b"{}\nfirst")
+        source.readline()
+        assert next(Body(source, 10**6).pieces(10**6)) == b"first"
