@@ -35,6 +35,8 @@ def measure() -> Iterator[Row]:
     with StandIn() as cluster, site_on(cluster, ACCOUNTS) as site:
         lab = Lab(site)
         pages = lab.viewers(Page)
+        # Or the first burst would count lines that are still on their way from the jobs' start.
+        lab.dropped_for([])
         small = _burst(cluster, lab, lab.viewers(Page)[::10])
         big = _burst(cluster, lab, pages)
     case = f"While {len(pages)} job pages open"
