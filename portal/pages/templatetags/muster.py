@@ -106,9 +106,10 @@ def tab(context: template.Context, url: str, label: str, current: bool | None = 
 
 
 @register.simple_tag(takes_context=True)
-def section(context: template.Context, url: str, label: str) -> str:
-    """A tab that is also current on every page below it."""
-    return tab(context, url, label, bool(url) and context["request"].path.startswith(url))
+def section(context: template.Context, url: str, label: str, *others: str) -> str:
+    """A tab that is also current on every page below it, and below the `others`."""
+    is_current = bool(url) and context["request"].path.startswith((url, *others))
+    return tab(context, url, label, is_current)
 
 
 @register.simple_block_tag
