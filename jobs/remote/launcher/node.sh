@@ -72,7 +72,7 @@ watch_setup() {
     local limit='"startup_seconds": ?([0-9]+)' waited=0
     [[ $(<"$attempt/plan.json") =~ $limit ]] && limit=${BASH_REMATCH[1]}
     while sleep 1 && ! has_status "node-$node"; do
-        has_status verdict && sleep 1 && kill_tree "$supervisor" && return
+        has_status verdict && sleep 1 && { kill_tree "$supervisor"; return; }
         # A little late, so that a supervisor can first name every node that it waits for.
         ((++waited > limit + 10)) && fail_setup "It had not finished after $limit s."
     done

@@ -1,7 +1,9 @@
 import json
 import socket
 import subprocess
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from jobs.planning.plan import Network
@@ -102,6 +104,24 @@ def test_a_set_up_that_hangs_is_given_up_on(attempt):
     verdict = job.start().finish()
     assert verdict["reason"] == "setup"
     assert verdict["message"].endswith("It had not finished after 0 s.")
+
+
+def test_the_set_ups_watcher_ends_even_if_all_around_it_was_killed(attempt):
+    job = attempt("", {"runtime": runtime(setup="sleep 600")}).start()
+
+    def parents_of(*command):
+        found = (pid for pid, words in job.processes().items() if words == list(command))
+        with suppress(psutil.NoSuchProcess):
+            return [psutil.Process(pid).ppid() for pid in found]
+
+    wait_for(lambda: parents_of("sleep", "600"))
+    [watcher] = wait_for(lambda: parents_of("sleep", "1"))
+    for pid in job.processes().keys() - {watcher}:
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(pid).ppid() != watcher:
+                psutil.Process(pid).kill()
+    (job.folder / "status/verdict.json").write_text('{"outcome": "interrupted"}')
+    assert job.finish()
 
 
 def test_a_node_that_never_starts_is_named(attempt):
