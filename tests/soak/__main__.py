@@ -60,7 +60,7 @@ class Soak:
         print(f"{self.month_end.check(self.portal)} attempts were charged in two months")
         jobs = self.portal.shell("result = Job.objects.count()")
         assert jobs == len(self.runs), "a repeated request made a job"
-        assert self.slurm.processes() == []
+        assert not (left := self.slurm.processes()), f"processes remain: {left}"
 
     def _judge_jobs(self, history):
         outcomes = Counter()

@@ -25,7 +25,10 @@ def check(run, history, slurm, faults):
     )
     starts = _text(folder / "output/starts").split().count("worker-0")
     submissions = [list(runs) for _, runs in groupby(attempts, lambda each: each.token)]
-    requeues = sum(faults.requeued.count(runs[0].scheduler_id) for runs in submissions)
+    requeued = [
+        runs[0].scheduler_id for runs in submissions if runs[0].scheduler_id in faults.requeued
+    ]
+    requeues = sum(faults.requeued.count(n) + slurm.requeues_for_dead_nodes(n) for n in requeued)
     assert starts <= len(submissions) + requeues, f"it ran {starts} times"
     _check_resumes(run, submissions, logs, slurm)
     if run.parent:

@@ -102,6 +102,11 @@ class BareSlurmCluster(Cluster):
         ended = self.admin(f"cat {self.folder}/log/ended-jobs")
         return len({*listed, *re.findall(rf"^JobId=(\d+) .* Name={token} ", ended, re.MULTILINE)})
 
+    def requeues_for_dead_nodes(self, job_id):
+        """A job that `requeue` has once been used on is requeued for these too."""
+        log = (self.folder / "log/slurmctld.log").read_text()
+        return log.count(f"requeue job JobId={job_id} due to failure of node")
+
     def lists(self, job_id):
         return job_id in self.admin("squeue -h -t all -o %i").split()
 
