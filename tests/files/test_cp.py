@@ -13,6 +13,8 @@ from portal.cli.client.cp import transfers
 from portal.cli.client.cp.sides import is_plain
 from tests.harness.machine import wait_for
 
+pytestmark = pytest.mark.slow
+
 BIG = os.urandom(3 * transfers.PIECE)
 PROJECT = {"a.bin": BIG, "empty": b"", "deep/er/two\nlines": b"2", os.fsdecode(b"caf\xe9"): b"3"}
 
@@ -156,7 +158,6 @@ def test_a_name_from_the_cluster_cannot_lead_out_of_the_folder():
     assert [name for name in names if is_plain(name)] == ["a/b", "..x"]
 
 
-@pytest.mark.slow
 def test_a_copy_over_ssh_outlasts_a_restart_of_the_portal(
     new_portal, workstation, tmp_path, monkeypatch
 ):

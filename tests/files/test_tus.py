@@ -13,6 +13,8 @@ from jobs.remote.disk_uploads import Body
 from jobs.results import fetching
 from tests.harness.machine import wait_for
 
+pytestmark = pytest.mark.slow
+
 UPLOADS = "/api/v1/clusters/falcon/uploads"
 BYTES = "application/offset+octet-stream"
 

@@ -9,6 +9,8 @@ from tests.harness.machine import wait_for
 from tests.harness.projects import texts_of
 from tests.login_node.servers import Repository
 
+pytestmark = pytest.mark.slow
+
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
 
 
@@ -116,7 +118,6 @@ def test_only_its_owner_adds_a_clone_to_a_script(cast):
     assert response.status_code == 403
 
 
-@pytest.mark.slow
 def test_the_new_job_form_takes_a_repository(site, node, cast, repository, page):
     commit = repository.commit({"train.py": "print(1)\n"})
     site.visit(page, cast, cast.bob, "/jobs/new")

@@ -9,6 +9,8 @@ from jobs.models import Chore
 from jobs.remote import operation, url_fetcher
 from tests.harness.machine import free_port, require, wait_for
 
+pytestmark = pytest.mark.slow
+
 DATA = random.Random(0).randbytes(300_000)
 
 

@@ -12,6 +12,8 @@ from jobs.models import Job, Preset, State, Sweep
 from tests.harness.projects import MULTI_WORKER, add_project
 from tests.pages.posted_form import Form
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = {
     "pkg/__init__.py": "",
     "pkg/data.py": "",

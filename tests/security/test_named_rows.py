@@ -8,6 +8,8 @@ from jobs.models import Job
 from jobs.scripts import library
 from tests.security.world import LABS_WORD, SECRET
 
+pytestmark = pytest.mark.slow
+
 SUBMITTING = ["/api/v1/jobs", "/api/v1/sweeps", "/jobs/new", "/presets"]
 
 

@@ -14,6 +14,7 @@ def closed_port():
         yield bound.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_reconnects_back_off(cast, clock, closed_port):
     Cluster.objects.update(port=closed_port)
     account, rests = cast.falcon.account_of(cast.bob), []
