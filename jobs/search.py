@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import DatabaseError, connection, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from jobs.models import Job, Tag
 from jobs.models.lookups import spellings
@@ -77,9 +77,20 @@ def mentioning(words: Sequence[str]) -> Q:
         in_name &= Q(pk__in=few)
     elsewhere = [_with_a_tag(name__caseless_contains=word) | _noted(word) for word in words]
     anywhere = Q(*(holding([word]) | other for word, other in zip(words, elsewhere, strict=True)))
-    labelled = Job.objects.filter(Q(*elsewhere, _connector=Q.OR), anywhere)
+    labelled = Job.objects.filter(anywhere, pk__in=_labelled_with_any(words))
     ids = list(labelled.values_list("pk", flat=True)[: RARE + 1]) if words else []
     return in_name | Q(pk__in=ids) if len(ids) <= RARE else anywhere
+
+
+def _labelled_with_any(words: Sequence[str]) -> QuerySet[Any]:
+    """As a union. Given an OR of the two, PostgreSQL reads every job."""
+
+    def holds_one(field: str) -> Q:
+        return Q(*((f"{field}__caseless_contains", word) for word in words), _connector=Q.OR)
+
+    tags = Tag.objects.filter(holds_one("name")).order_by().values("job")
+    notes = Job.objects.exclude(note="").filter(holds_one("note")).order_by().values("pk")
+    return tags.union(notes, all=True)
 
 
 def _with_a_tag(**lookup: str) -> Q:
