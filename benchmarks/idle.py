@@ -19,9 +19,7 @@ PAIRS, LOST_PAIRS = 7, 3
 STOCK = [sys.executable, "-m", "benchmarks.rig.stock_serve"]
 HISTORY = f"""
 from benchmarks.rig import history
-from jobs.efficiency import summaries
 history.write({PAST_JOBS})
-summaries.catch_up()
 Account.objects.update(polled_at=None, poll_due=Job.objects.first().created)
 """
 # An idle account is polled every two minutes. In time, the polls of many drift apart.

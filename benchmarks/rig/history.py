@@ -16,6 +16,7 @@ from jobs import submission
 from jobs.models import (
     Account,
     Attempt,
+    AttemptSummary,
     AuditEntry,
     DailyUse,
     Job,
@@ -34,7 +35,7 @@ BATCH = 2000
 
 
 def write(count: int) -> None:
-    """Each job has its attempt, charge, audit entry and unread notice."""
+    """Each job has its attempt, summary, charge, audit entry and unread notice."""
     random.seed(0)
     accounts = list(Account.objects.select_related("user").order_by("user"))
     script = Script.objects.exclude(example="").first()
@@ -105,6 +106,12 @@ def _save(jobs: list[Job]) -> None:
     Job.objects.bulk_create(jobs)
     attempts, lines, entries, notices = zip(*map(_rows_of, jobs), strict=True)
     Attempt.objects.bulk_create(attempts)
+    AttemptSummary.objects.bulk_create(
+        AttemptSummary(
+            attempt_id=job.pk, lab_id=job.lab_id, user_id=job.owner_id, started=job.started
+        )
+        for job in jobs
+    )
     LedgerLine.objects.bulk_create(lines)
     AuditEntry.objects.bulk_create(entries)
     Notice.objects.bulk_create(notices)
