@@ -7,6 +7,7 @@ from itertools import count
 import requests
 
 from tests.harness.machine import wait_for
+from tests.soak.runs import PATIENCE
 
 SIZE = 24 * 2**20
 PAUSE_SECONDS = 20
@@ -44,7 +45,7 @@ class Transfers:
 
     def _copy(self, source, target, copy, content):
         for _ in range(MOST_RUNS):
-            wait_for(self._is_up, 300, "the portal")
+            wait_for(self._is_up, PATIENCE, "the portal")
             self.runs += 1
             done = self.portal.muster("cp", source, target, check=False)
             is_there = copy.exists()
