@@ -61,17 +61,19 @@ def test_a_search_of_a_log_waits_for_the_limit(site, cast, page, limited):
     expect(page.locator(".line-text")).to_have_text(["wheat"])
 
 
-def test_curves_that_were_refused_are_asked_for_again(site, cast, page, limited):
-    site.visit(page, cast, cast.bob, f"/jobs/{cast.job().pk}/metrics/")
+def test_curves_that_were_refused_are_asked_for_again(site, cast, page):
+    """Injected, since a real limit may meet another request first, and the curves then rest."""
+    refused = []
 
-    def curves(status):
-        return lambda response: "chart" in response.url and response.status == status
+    def refuse(route):
+        refused.append(route.request.url)
+        route.fulfill(status=429, headers={"Retry-After": "1"})
 
-    with limited(), page.expect_response(curves(429)):
-        pass
-    with page.expect_response(curves(200)) as answer:
-        expect(page.locator("#limited")).to_be_hidden()
+    page.route("**/metrics/charts/", refuse, times=1)
+    with page.expect_response(lambda answer: answer.url in refused and answer.ok) as answer:
+        site.visit(page, cast, cast.bob, f"/jobs/{cast.job().pk}/metrics/")
     assert answer.value.json()["live"]
+    expect(page.locator("#limited")).to_be_hidden()
 
 
 def test_only_the_tab_without_a_stream_is_told_so(site, cast, new_page, settings):
