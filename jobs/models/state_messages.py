@@ -38,7 +38,8 @@ def summary(job: "Job") -> str:
 
 
 def success(attempt: "Attempt") -> str:
-    took = f" in {_span(span.total_seconds())}" if (span := attempt.ran_for) else ""
+    span = attempt.ran_for
+    took = f" in {format_seconds(max(round(span.total_seconds()), 1))}" if span else ""
     return f"Succeeded{took} on {_size(attempt.job)}."
 
 
@@ -162,7 +163,3 @@ def _size(job: "Job") -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def _span(seconds: float) -> str:
-    return format_seconds(max(round(seconds), 1))
